@@ -1,0 +1,23 @@
+"""One behaviour a file. Any of them can be dropped or replaced."""
+
+from dreamer_lit.callbacks.base import RoundCallback
+from dreamer_lit.callbacks.display import ProgressDisplay
+from dreamer_lit.callbacks.evaluation import Evaluation
+from dreamer_lit.callbacks.gauge import GradingGauge
+from dreamer_lit.callbacks.recorder import RunRecorder
+from dreamer_lit.callbacks.rehearsal import BoundaryFreeRehearsal, DreamRehearsal, Rehearsal
+from dreamer_lit.callbacks.task_switch import FixedBudget, TaskSwitch, UntilCompetent
+
+__all__ = [
+    "BoundaryFreeRehearsal",
+    "DreamRehearsal",
+    "Evaluation",
+    "FixedBudget",
+    "GradingGauge",
+    "ProgressDisplay",
+    "Rehearsal",
+    "RoundCallback",
+    "RunRecorder",
+    "TaskSwitch",
+    "UntilCompetent",
+]

@@ -1,0 +1,92 @@
+"""What the terminal shows during a run."""
+
+import time
+from typing import Any
+
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+from rich.live import Live
+
+from dreamer_lit.callbacks.base import data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.memory import format_bytes
+from dreamer_lit.terminal import console, say, table
+
+REFRESH_SECONDS = 0.5
+
+
+class ProgressDisplay(ProgressBar):
+    """A live table in a terminal, and a line a round anywhere else."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._live: Live | None = None
+        self._shown = 0.0
+
+    def disable(self) -> None:
+        self._stop()
+
+    def enable(self) -> None:
+        pass
+
+    def print(self, *args: Any, **kwargs: Any) -> None:
+        say(" ".join(map(str, args)))
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if console().is_terminal:
+            self._live = Live(console=console(), auto_refresh=False, transient=True)
+            self._live.start()
+
+    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
+        if self._live and time.monotonic() - self._shown > REFRESH_SECONDS:
+            self._shown, data = time.monotonic(), data_of(trainer)
+            latest = next((returns for _, returns in reversed(data.progress.history) if returns), {})
+            rows = [(task.name, latest.get(task.name), task.bar) for task in data.tasks]
+            view = table(("task", "latest return", "bar"), rows, _status(data))
+            self._live.update(view, refresh=True)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data = data_of(trainer)
+        if not self._live or data.progress.phase_ends:
+            returns = " ".join(f"{value:.2f}" for value in data.progress.returns.values())
+            say(f"{_status(data)} | returns {returns or 'not evaluated'}")
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._stop()
+
+    def on_exception(self, trainer: Trainer, *args: Any) -> None:
+        self._stop()
+
+    def _stop(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+
+def _status(data: ReplayDataModule) -> str:
+    progress = data.progress
+    minutes, seconds = divmod(int(progress.seconds), 60)
+    return (
+        f"round {progress.round} | {data.phase_name} ({progress.phase + 1}/{progress.phases}) | "
+        f"{progress.env_steps:,} steps | {progress.env_steps / progress.seconds:,.0f} steps/s | "
+        f"{minutes}:{seconds:02d}"
+    )
+
+
+def describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
+    """The start-up summary: how observations are routed, and how large things are."""
+    routes: dict[str, list[str]] = {}
+    for task, route in data.routing.items():
+        routes.setdefault(route, []).append(task)
+    lines = [f"Tasks: {', '.join(data.routing)}"]
+    for route, tasks in routes.items():
+        lines.append(f"Observations{f' of {tasks}' if len(routes) > 1 else ''}: {route}")
+    parameters = sum(weight.numel() for weight in agent.parameters() if weight.requires_grad)
+    replay = f"at most {data.bytes_per_row:,.0f} bytes a row"
+    if data.most_rows is not None:
+        replay = f"up to {data.most_rows:,} rows, about {format_bytes(data.most_rows * data.bytes_per_row)}"
+    return lines + [
+        f"Actions: {data.actions.describe()}",
+        f"Agent: {type(agent).__name__}, {parameters:,} parameters",
+        f"Replay: {replay} if no frame repeats",
+    ]

@@ -1,0 +1,38 @@
+"""Tasks, collection and replay."""
+
+from dreamer_lit.datamodules.explorers import Explorer, NoveltyExplorer, UniformExplorer
+from dreamer_lit.datamodules.module import ReplayDataModule
+from dreamer_lit.datamodules.patterns import CollectThenUpdate, Interleaved, UpdatePattern
+from dreamer_lit.datamodules.progress import Progress
+from dreamer_lit.datamodules.replay.retention import (
+    CurrentPhase,
+    Fifo,
+    FifoAndReservoir,
+    Retention,
+    Unbounded,
+)
+from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler, UniformSampler
+from dreamer_lit.datamodules.schedules import Mixed, Schedule, Sequential, SingleTask
+
+__all__ = [
+    "BalancedSampler",
+    "CollectThenUpdate",
+    "CurrentPhase",
+    "Explorer",
+    "Fifo",
+    "FifoAndReservoir",
+    "Interleaved",
+    "Mixed",
+    "NoveltyExplorer",
+    "Progress",
+    "ReplayDataModule",
+    "Retention",
+    "Sampler",
+    "Schedule",
+    "Sequential",
+    "SingleTask",
+    "Unbounded",
+    "UniformExplorer",
+    "UniformSampler",
+    "UpdatePattern",
+]

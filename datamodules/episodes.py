@@ -1,0 +1,118 @@
+"""Plays whole episodes outside training: for evaluation, probes and animations."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from dreamer_lit.agents.policy import Player
+from dreamer_lit.batch import Batch
+from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.randomness import draw_seed
+from dreamer_lit.spaces import ObservationAdapter
+
+MAX_ENVS_PER_TASK = 25
+MAX_EPISODE_STEPS = 27_000  # Atari's own limit; it also ends an environment that never would
+
+
+@dataclass
+class Episode:
+    """Rows timed as in the replay. Frames and actions are kept only when recording."""
+
+    seed: int
+    frames: list[bytes] = field(default_factory=list)
+    actions: list[np.ndarray] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=lambda: [0.0])  # unscaled
+    terminal: bool = False
+
+    @property
+    def total(self) -> float:
+        return sum(self.rewards)
+
+
+def mean_return(episodes: Sequence[Episode]) -> float:
+    return float(np.mean([episode.total for episode in episodes]))
+
+
+class Arena:
+    """Keeps environments of its own, so that playing never disturbs collection."""
+
+    def __init__(self, make_environment: Callable[[int], Environment]) -> None:
+        self.make_environment = make_environment
+        self._pool: dict[tuple[int, int], Environment] = {}
+
+    def play(
+        self,
+        make_player: Callable[[int], Player],
+        tasks: Sequence[int],
+        episodes: int,
+        rng: np.random.Generator,
+        max_steps: int = MAX_EPISODE_STEPS,
+        record: bool = False,
+    ) -> list[list[Episode]]:
+        """`episodes` new episodes of each task."""
+        played = [[Episode(draw_seed(rng)) for _ in range(episodes)] for _ in tasks]
+        for start in range(0, episodes, MAX_ENVS_PER_TASK):
+            wave = [
+                (self._environment(task, slot), episode)
+                for task, of_task in zip(tasks, played, strict=True)
+                for slot, episode in enumerate(of_task[start : start + MAX_ENVS_PER_TASK])
+            ]
+            _play_together(make_player(len(wave)), wave, max_steps, record)
+        return played
+
+    def _environment(self, task: int, slot: int) -> Environment:
+        if (task, slot) not in self._pool:
+            self._pool[task, slot] = self.make_environment(task)
+        return self._pool[task, slot]
+
+    def close(self) -> None:
+        while self._pool:
+            self._pool.popitem()[1].close()
+
+
+def _play_together(
+    player: Player, running: list[tuple[Environment, Episode]], max_steps: int, record: bool
+) -> None:
+    frames = [environment.reset(episode.seed) for environment, episode in running]
+    if record:
+        for frame, (environment, episode) in zip(frames, running, strict=True):
+            episode.frames.append(frame)
+            episode.actions.append(np.zeros(environment.actions.size, np.float32))
+    for tick in range(max_steps):
+        actions = player(frames, [tick == 0] * len(frames))
+        frames, going = [], []
+        for index, (environment, episode) in enumerate(running):
+            step = environment.step(actions[index])
+            episode.rewards.append(step.reward)
+            episode.terminal = step.terminal
+            if record:
+                episode.frames.append(step.frame)
+                episode.actions.append(actions[index])
+            if not step.done:
+                frames.append(step.frame)
+                going.append(index)
+        if not going:
+            return
+        if len(going) < len(running):
+            player.keep(going)
+            running = [running[index] for index in going]
+
+
+def episodes_as_batch(
+    episodes: Sequence[Episode], observations: ObservationAdapter, reward_scale: float = 1.0
+) -> Batch:
+    """Recorded episodes end to end, as one sequence [T, 1]."""
+    distinct: dict[bytes, int] = {}
+    index = [distinct.setdefault(f, len(distinct)) for episode in episodes for f in episode.frames]
+    rows = [(episode, t) for episode in episodes for t in range(len(episode.frames))]
+    columns = (
+        torch.tensor(index),
+        torch.from_numpy(np.stack([episode.actions[t] for episode, t in rows])),
+        torch.tensor([reward_scale * episode.rewards[t] for episode, t in rows]),
+        torch.tensor([t == 0 for _, t in rows]),
+        torch.tensor([episode.terminal and t == len(episode.frames) - 1 for episode, t in rows]),
+    )
+    frame_index, action, reward, first, terminal = (column[:, None] for column in columns)
+    return Batch(observations.unpack(list(distinct)), frame_index, action, reward, first, terminal)

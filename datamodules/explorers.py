@@ -1,0 +1,74 @@
+"""Policies for a phase's prefill. They need no model and never touch the actor."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dreamer_lit.spaces import ActionAdapter
+
+Chooser = Callable[[Sequence[bytes], Sequence[bool]], np.ndarray]
+"""From each environment's frame, and whether its episode just began, to actions [N, A]."""
+
+
+class Explorer(ABC):
+    @abstractmethod
+    def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
+        """A chooser for one prefill of `count` environments."""
+
+
+class UniformExplorer(Explorer):
+    """Uniform random actions, as in the papers."""
+
+    def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
+        return lambda frames, first: actions.random(count, rng)
+
+
+class NoveltyExplorer(UniformExplorer):
+    """Avoids actions known to lead to frames already seen in this episode, or to do nothing.
+
+    It is uniform for actions other than Discrete, and where frames never repeat.
+    """
+
+    def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
+        if actions.kind != "single":
+            return super().start(actions, count, rng)
+        return _NoveltySearch(actions.size, count, rng)
+
+
+class _NoveltySearch:
+    REVISIT_POWER = 3
+
+    def __init__(self, choices: int, count: int, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.leads_to: dict[int, dict[int, int]] = {}
+        self.tried, self.changed = np.ones(choices), np.ones(choices)
+        self.visits: list[Counter[int]] = [Counter() for _ in range(count)]
+        self.last = [(0, 0)] * count
+
+    def __call__(self, frames: Sequence[bytes], first: Sequence[bool]) -> np.ndarray:
+        actions = np.zeros((len(frames), len(self.tried)), np.float32)
+        for lane, frame in enumerate(map(hash, frames)):  # hashes: images are too large to keep
+            if first[lane]:
+                self.visits[lane].clear()
+            else:
+                self._learn(*self.last[lane], frame)
+            self.visits[lane][frame] += 1
+            action = self._choose(frame, self.visits[lane])
+            self.last[lane] = (frame, action)
+            actions[lane, action] = 1
+        return actions
+
+    def _learn(self, before: int, action: int, after: int) -> None:
+        self.leads_to.setdefault(before, {})[action] = after
+        self.tried[action] += 1
+        self.changed[action] += before != after
+
+    def _choose(self, frame: int, visits: Counter[int]) -> int:
+        change_rate = self.changed / self.tried
+        promise = change_rate.copy()
+        for action, after in self.leads_to.get(frame, {}).items():
+            promise[action] = (1 + visits[after]) ** -self.REVISIT_POWER
+        cumulative = (promise * change_rate).cumsum()
+        return int(cumulative.searchsorted(self.rng.random() * cumulative[-1]))

@@ -1,0 +1,1 @@
+"""The replay: what is stored (chunks, frames), what is kept (retention), what is drawn."""

@@ -1,0 +1,102 @@
+"""Cuts sequences out of the replay's chunks, and stacks them into batches."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dreamer_lit.batch import Batch, Stage
+from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk
+from dreamer_lit.datamodules.replay.store import Replay
+
+
+class Window(NamedTuple):
+    """Consecutive rows of one environment."""
+
+    rows: np.ndarray
+    frames: list[bytes]
+
+
+def long_enough(catalogue: np.ndarray, length: int) -> np.ndarray:
+    """The chunks that a window of this length can be cut from."""
+    rows = catalogue["rows"]
+    return catalogue[(rows >= length) | ((catalogue["linked"] > 0) & (rows > 0))]
+
+
+def draw_windows(
+    replay: Replay,
+    catalogue: np.ndarray,
+    count: int,
+    length: int,
+    rng: np.random.Generator,
+    anchored_share: float = 0.0,
+) -> list[Window]:
+    """Windows from these chunks, uniform over rows; a share is placed over a rewarded row."""
+    anchored = rng.binomial(count, anchored_share) if catalogue["rewarded"].any() else 0
+    windows = []
+    for chunk in _by_weight(replay, catalogue, "rewarded", anchored, rng):
+        paid = np.flatnonzero(chunk.rows["reward"])
+        windows.append(window_over(replay, chunk, paid[rng.integers(len(paid))], length, rng))
+    for chunk in _by_weight(replay, catalogue, "rows", count - anchored, rng):
+        earliest, latest = _start_range(replay, chunk, length)
+        start = latest if latest < 0 else rng.integers(min(latest + 1, len(chunk)))
+        windows.append(_cut(replay, chunk, max(earliest, start), length))
+    return windows
+
+
+def window_over(
+    replay: Replay, chunk: Chunk, row: int, length: int, rng: np.random.Generator
+) -> Window:
+    """A window that holds this row at a random place, after the row before it if there is one."""
+    earliest, latest = _start_range(replay, chunk, length)
+    start = row - rng.integers(1, length)
+    return _cut(replay, chunk, max(earliest, min(latest, start)), length)
+
+
+def stack_windows(replay: Replay, windows: Sequence[Window], stage: Stage = "both") -> Batch:
+    distinct: dict[bytes, int] = {}
+    index = [[distinct.setdefault(frame, len(distinct)) for frame in w.frames] for w in windows]
+    frames = replay.observations.unpack([replay.pool.decode(frame) for frame in distinct])
+    rows = np.frombuffer(b"".join(w.rows.tobytes() for w in windows), replay.row_dtype)
+    rows = rows.reshape(len(windows), -1)
+    action, reward, first, terminal = (
+        torch.from_numpy(rows[name].swapaxes(0, 1).copy())
+        for name in ("action", "reward", "first", "terminal")
+    )
+    frame_index = torch.from_numpy(np.array(index).T.copy())
+    return Batch(frames, frame_index, action, reward, first, terminal, stage)
+
+
+def _by_weight(
+    replay: Replay, catalogue: np.ndarray, weight: str, count: int, rng: np.random.Generator
+) -> list[Chunk]:
+    if not count:
+        return []
+    cumulative = catalogue[weight].cumsum()
+    chosen = cumulative.searchsorted(rng.integers(cumulative[-1], size=count), side="right")
+    return [replay.chunks[serial] for serial in catalogue["serial"][chosen].tolist()]
+
+
+def _neighbours(replay: Replay, chunk: Chunk) -> tuple[Chunk | None, Chunk | None]:
+    following = replay.following.get(chunk.serial, NO_CHUNK)
+    return replay.chunks.get(chunk.previous), replay.chunks.get(following)
+
+
+def _start_range(replay: Replay, chunk: Chunk, length: int) -> tuple[int, int]:
+    """The first and last possible start, counted from the chunk's first row."""
+    before, after = _neighbours(replay, chunk)
+    return -len(before or ()), len(chunk) + len(after or ()) - length
+
+
+def _cut(replay: Replay, chunk: Chunk, start: int, length: int) -> Window:
+    before, after = _neighbours(replay, chunk)
+    end = start + length
+    if start < 0 and before:
+        parts = [(before, slice(start, None)), (chunk, slice(end))]
+    elif end > len(chunk) and after:
+        parts = [(chunk, slice(start, None)), (after, slice(end - len(chunk)))]
+    else:
+        return Window(chunk.rows[start:end], chunk.frames[start:end])
+    rows = np.concatenate([part.rows[span] for part, span in parts])
+    return Window(rows, [frame for part, span in parts for frame in part.frames[span]])

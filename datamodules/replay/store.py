@@ -1,0 +1,187 @@
+"""The replay: takes rows from several environments, and keeps them in chunks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk, ChunkFiles, Origin, row_dtype
+from dreamer_lit.datamodules.replay.frames import FramePool
+from dreamer_lit.datamodules.replay.retention import Retention
+from dreamer_lit.errors import InputError
+from dreamer_lit.randomness import generator
+from dreamer_lit.spaces import ObservationAdapter
+
+POINTER_BYTES = 8
+_CATALOGUE = np.dtype(
+    [(name, np.int64) for name in ("serial", "rows", "rewarded", "linked", *Origin._fields)]
+)
+
+
+class Replay:
+    """Each environment fills an open chunk. A full one is sealed and offered to the retention."""
+
+    def __init__(
+        self, observations: ObservationAdapter, action_size: int, retention: Retention, seed: int
+    ) -> None:
+        self.observations, self.retention, self.seed = observations, retention, seed
+        self.row_dtype = row_dtype(action_size)
+        self.pool = FramePool(observations.frame_dtype.itemsize)
+        self.chunks: dict[int, Chunk] = {}  # every chunk that can be sampled
+        self.following: dict[int, int] = {}
+        self.files: ChunkFiles | None = None
+        self._open: dict[int, Chunk] = {}  # by lane
+        self._episodes: dict[int, int] = {}  # by lane
+        self._next_serial = self._next_episode = 0
+        self._entries: dict[int, tuple[int, ...]] = {}  # catalogue entries of sealed chunks
+        self._sealed_catalogue: np.ndarray | None = None
+        self._on_disk: set[int] = set()
+
+    @property
+    def bounded(self) -> bool:
+        return self.retention.capacity is not None
+
+    def __len__(self) -> int:
+        return int(self.catalogue()["rows"].sum())
+
+    @property
+    def bytes_per_row(self) -> int:
+        """Memory for one row, its frame left out."""
+        return self.row_dtype.itemsize + POINTER_BYTES
+
+    def begin_stream(self, origin: Origin) -> None:
+        """Rows added to this lane from now on do not continue the earlier ones."""
+        if origin.lane in self._open:
+            self._seal(self._open.pop(origin.lane))
+        self._open_chunk(origin, NO_CHUNK)
+
+    def end_streams(self) -> None:
+        for lane in sorted(self._open):
+            self._seal(self._open.pop(lane))
+
+    def end_phase(self) -> bool:
+        """Whether the retention dropped rows for the phase's end."""
+        self.end_streams()
+        leaving = self.retention.end_phase(self.chunks)
+        self._drop(leaving)
+        return bool(leaving)
+
+    def add(
+        self,
+        lane: int,
+        frame: bytes,
+        action: np.ndarray | float = 0.0,
+        reward: float = 0.0,
+        first: bool = False,
+        terminal: bool = False,
+    ) -> None:
+        if first:
+            self._episodes[lane] = self._next_episode
+            self._next_episode += 1
+        chunk = self._open[lane]
+        chunk.rows[len(chunk)] = (action, reward, self._episodes[lane], first, terminal)
+        chunk.frames.append(self.pool.hold(self.pool.encode(frame)))
+        if len(chunk) == self.retention.chunk_length:
+            self._seal(chunk)
+            self._open_chunk(chunk.origin, NO_CHUNK if self.bounded else chunk.serial)
+
+    def catalogue(self) -> np.ndarray:
+        """A record for each chunk that can be sampled, in a fixed order.
+
+        Fields: `serial`, `rows`, `rewarded` (rows that paid), `linked` (continues another chunk),
+        `lane`, `task`, `phase`, `prefill`.
+        """
+        if self._sealed_catalogue is None:
+            self._sealed_catalogue = np.array(sorted(self._entries.values()), _CATALOGUE)
+        growing = [] if self.bounded else [_entry(c) for _, c in sorted(self._open.items())]
+        return np.concatenate([self._sealed_catalogue, np.array(growing, _CATALOGUE)])
+
+    def _open_chunk(self, origin: Origin, previous: int) -> None:
+        rows = np.zeros(self.retention.chunk_length, self.row_dtype)
+        self._track_open(Chunk(self._next_serial, origin, rows, previous=previous))
+        self._next_serial += 1
+
+    def _track_open(self, chunk: Chunk) -> None:
+        self._open[chunk.origin.lane] = chunk
+        if not self.bounded:
+            self._track(chunk)
+
+    def _track(self, chunk: Chunk) -> None:
+        self.chunks[chunk.serial] = chunk
+        if chunk.previous != NO_CHUNK:
+            self.following[chunk.previous] = chunk.serial
+
+    def _keep(self, chunk: Chunk) -> None:
+        self._track(chunk)
+        self._entries[chunk.serial] = _entry(chunk)
+        self._sealed_catalogue = None
+
+    def _seal(self, chunk: Chunk) -> None:
+        chunk.rows = chunk.rows[: len(chunk)].copy()
+        chunk.rows.flags.writeable = False
+        self._keep(chunk)
+        if not len(chunk):
+            self._drop([chunk.serial])
+        else:
+            rng = generator(self.seed, "retention", chunk.serial)
+            self._drop(self.retention.offer(chunk.serial, rng))
+
+    def _drop(self, serials: Iterable[int]) -> None:
+        for serial in serials:
+            if chunk := self.chunks.pop(serial, None):
+                self.pool.release(chunk.frames)
+            self._entries.pop(serial, None)
+            self._sealed_catalogue = None
+
+    def save(self) -> set[int]:
+        """Write the sealed chunks that are not on disk yet. Returns all that are needed there."""
+        assert self.files is not None
+        for serial in sorted(self._entries.keys() - self._on_disk):
+            self.files.write(self.chunks[serial])
+        self._on_disk = set(self._entries)
+        return set(self._on_disk)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Names the chunks that are on disk, and holds the rest itself."""
+
+        def embedded(chunks: Iterable[Chunk]) -> list[torch.Tensor]:
+            return [torch.frombuffer(bytearray(c.to_bytes()), dtype=torch.uint8) for c in chunks]
+
+        unsaved = sorted(self._entries.keys() - self._on_disk)
+        return {
+            "on_disk": torch.tensor(sorted(self._on_disk & self._entries.keys()), dtype=torch.long),
+            "sealed": embedded(self.chunks[serial] for serial in unsaved),
+            "open": embedded(self._open.values()),
+            "episodes": dict(self._episodes),
+            "counters": (self._next_serial, self._next_episode),
+            "retention": self.retention.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        def embedded(key: str) -> list[Chunk]:
+            return [Chunk.from_bytes(t.numpy().tobytes(), "in the checkpoint") for t in state[key]]
+
+        self._on_disk = set(state["on_disk"].tolist())
+        for serial in sorted(self._on_disk):
+            if self.files is None:
+                raise InputError("This checkpoint's replay is in its run folder. Add a RunRecorder.")
+            self._keep(self._share_frames(self.files.read(serial)))
+        for chunk in embedded("sealed"):
+            self._keep(self._share_frames(chunk))
+        for chunk in embedded("open"):
+            spare = np.zeros(self.retention.chunk_length - len(chunk), self.row_dtype)
+            chunk.rows = np.concatenate([chunk.rows, spare])
+            self._track_open(self._share_frames(chunk))
+        self._episodes = dict(state["episodes"])
+        self._next_serial, self._next_episode = state["counters"]
+        self.retention.load_state_dict(state["retention"])
+
+    def _share_frames(self, chunk: Chunk) -> Chunk:
+        chunk.frames = [self.pool.hold(frame) for frame in chunk.frames]
+        return chunk
+
+
+def _entry(chunk: Chunk) -> tuple[int, ...]:
+    rewarded = int(np.count_nonzero(chunk.rows["reward"]))
+    return (chunk.serial, len(chunk), rewarded, chunk.previous != NO_CHUNK, *chunk.origin)

@@ -1,0 +1,1 @@
+"""Families of environments that need more than `gymnasium.make`."""

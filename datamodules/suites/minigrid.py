@@ -1,0 +1,43 @@
+"""MiniGrid's defaults, and a cache for its partial view, which is most of a step's cost."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from minigrid.minigrid_env import MiniGridEnv
+
+BAR = 0.6
+TIME_LIMIT = 256
+MAX_CACHED_VIEWS = 20_000
+
+_views: dict[tuple[Any, ...], np.ndarray] = {}
+
+
+class CachedView:
+    """Stands in for `gen_obs`. A view depends only on the cells in sight and what is carried."""
+
+    def __init__(self, env: MiniGridEnv) -> None:
+        self.env = env
+
+    def __call__(self) -> dict[str, Any]:
+        env, grid = self.env, self.env.grid
+        left, top, right, bottom = map(int, env.get_view_exts())
+        cells = [env.carrying]
+        for y in range(max(top, 0), min(bottom, grid.height)):
+            cells += grid.grid[y * grid.width + max(left, 0) : y * grid.width + min(right, grid.width)]
+        overhang = (min(left, 0), min(top, 0), max(right - grid.width, 0), max(bottom - grid.height, 0))
+        seen = bytes([code for cell in cells for code in (cell.encode() if cell else (255,))])
+        key = (env.agent_view_size, env.see_through_walls, env.agent_dir, overhang, seen)
+        if key not in _views:
+            if len(_views) >= MAX_CACHED_VIEWS:
+                _views.clear()
+            _views[key] = MiniGridEnv.gen_obs(env)["image"]
+        return {"image": _views[key].copy(), "direction": env.agent_dir, "mission": env.mission}
+
+
+def speed_up(env: gymnasium.Env) -> gymnasium.Env:
+    """Cache the view of MiniGrid's own environments; a user's subclass may see differently."""
+    inner = env.unwrapped
+    if isinstance(inner, MiniGridEnv) and type(inner).__module__.startswith("minigrid."):
+        inner.gen_obs = CachedView(inner)  # type: ignore[method-assign]
+    return env

@@ -1,0 +1,41 @@
+"""Continual model-based reinforcement learning on PyTorch Lightning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dreamer_lit.errors import InputError, TrainingError
+
+if TYPE_CHECKING:
+    from dreamer_lit.agents.base import Agent
+    from dreamer_lit.agents.policy import Policy
+    from dreamer_lit.batch import Batch
+    from dreamer_lit.dreamer.module import Dreamer
+    from dreamer_lit.runs.loading import load_agent, load_policy
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Batch",
+    "Dreamer",
+    "InputError",
+    "Policy",
+    "TrainingError",
+    "load_agent",
+    "load_policy",
+]
+
+# Imported on first use: torch and Lightning take seconds to load, and `--help` needs neither.
+_HOMES = {
+    "Agent": "agents.base",
+    "Batch": "batch",
+    "Dreamer": "dreamer.module",
+    "Policy": "agents.policy",
+    "load_agent": "runs.loading",
+    "load_policy": "runs.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""What every agent shares: the acting interface and the LightningModule base."""

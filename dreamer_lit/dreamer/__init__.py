@@ -1,0 +1,1 @@
+"""DreamerV3. Only `module` imports Lightning."""

@@ -1,0 +1,97 @@
+"""Behaviour learned from dreams: REINFORCE with a two-hot critic."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
+from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
+from dreamer_lit.dreamer.world_model import WorldModel
+from dreamer_lit.networks.actors import make_actor
+from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.twohot import TwoHot
+from dreamer_lit.spaces import ActionAdapter
+
+
+class ReturnScale(nn.Module):
+    """The running 5th to 95th percentile range of returns, and at least 1."""
+
+    spread: Tensor
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.register_buffer("spread", torch.zeros(()))
+
+    def forward(self, returns: Tensor) -> Tensor:
+        ordered = returns.flatten().sort().values  # torch.quantile would sync with the host
+        edge = round(0.05 * (len(ordered) - 1))
+        self.spread.lerp_(ordered[-1 - edge] - ordered[edge], self.rate)
+        return self.spread.clamp(min=1.0)
+
+
+class ActorCritic(nn.Module):
+    def __init__(
+        self, features: int, actions: ActionAdapter, size: Architecture, settings: BehaviourSettings
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.actor = make_actor(actions, features, size.hidden, size.actor_layers, size.uniform_mix)
+        self.critic = mlp(features, size.hidden, size.critic_layers, size.bins, scale=0.0)
+        self.slow_critic = copy.deepcopy(self.critic).requires_grad_(False)
+        self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
+        self.return_scale = ReturnScale(settings.return_scale_rate)
+
+    def value(self, features: Tensor) -> Tensor:
+        return self.two_hot.mean(self.critic(features))
+
+    @torch.no_grad()
+    def roll_out(
+        self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1
+    ) -> tuple[Tensor, Tensor]:
+        """Features [H, N * siblings, F] and actions of the sampling actor, from starts [N, F].
+
+        A start's siblings lie side by side and share their latent noise: only actions differ.
+        """
+        noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
+        noise = noise.repeat_interleave(siblings, 1)
+        features = [starts.repeat_interleave(siblings, 0)]
+        state = world.rssm.split(features[0])
+        state = state._make(part.contiguous() for part in state)
+        actions = [self.actor.act(features[0])]
+        for t in range(horizon - 1):
+            state = world.rssm.imagine_step(state, actions[-1], noise[t])
+            features.append(state.features)
+            actions.append(self.actor.act(features[-1]))
+        return torch.stack(features), torch.stack(actions)
+
+    @torch.no_grad()
+    def dream(self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1) -> Dream:
+        features, action = self.roll_out(world, starts, horizon, siblings)
+        heads = (world.reward(features), world.continuation(features), self.value(features))
+        return Dream(features, action, *heads)
+
+    def losses(self, world: WorldModel, starts: Tensor, terminal: Tensor) -> dict[str, Tensor]:
+        """Actor and critic losses from starts [N, F], of which `terminal` [N] ended episodes."""
+        settings = self.settings
+        features, action = self.roll_out(world, starts, settings.horizon)
+        torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
+        logits = self.critic(features)
+        with torch.no_grad():
+            continues = torch.cat([~terminal[None], world.continuation(features[1:])])
+            value = self.two_hot.mean(logits)
+            dream = Dream(features, action, world.reward(features), continues, value)
+            returns = lambda_returns(dream, settings.discount, settings.return_lambda)
+            weights = step_weights(dream, settings.discount)
+            advantage = (returns - value[:-1]) / self.return_scale(returns)
+            slow_value = self.two_hot.mean(self.slow_critic(features[:-1]))
+            targets = self.two_hot.encode(returns) + self.two_hot.encode(slow_value)
+
+        log_prob, entropy = self.actor.log_prob_and_entropy(features[:-1], action[:-1])
+        return {
+            "actor": -(weights * (log_prob * advantage + settings.entropy * entropy)).mean(),
+            "critic": (weights * self.two_hot.loss(logits[:-1], targets)).mean(),
+            "entropy": entropy.detach().mean(),
+            "value": value.mean(),
+        }

@@ -1,0 +1,49 @@
+"""Imagined trajectories and their returns."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Dream(NamedTuple):
+    """N dreams of H states each. State 0 is the start."""
+
+    features: Tensor  # [H, N, F]
+    action: Tensor  # [H, N, A], taken in the state
+    reward: Tensor  # [H, N], paid on arriving in the state
+    continues: Tensor  # [H, N], the probability that the episode goes on after the state
+    value: Tensor  # [H, N]
+
+    @property
+    def survive(self) -> Tensor:
+        """[H, N]: the probability that the episode goes on after each state, c_0 ... c_t."""
+        return self.continues.cumprod(0)
+
+    @property
+    def reach(self) -> Tensor:
+        """[H, N]: the probability of getting to each state."""
+        return torch.cat([torch.ones_like(self.continues[:1]), self.survive[:-1]])
+
+    def select(self, index: Tensor) -> "Dream":
+        return Dream(*(part[:, index] for part in self))
+
+
+def discounts(dream: Dream, discount: float) -> Tensor:
+    """[H, 1]: gamma to the power t."""
+    return discount ** torch.arange(len(dream.reward), device=dream.reward.device)[:, None]
+
+
+def lambda_returns(dream: Dream, discount: float, return_lambda: float) -> Tensor:
+    """[H - 1, N]: R_t = r_(t+1) + gamma c_(t+1) ((1 - lambda) V_(t+1) + lambda R_(t+1))."""
+    carry = discount * dream.continues[1:]
+    known = dream.reward[1:] + carry * (1 - return_lambda) * dream.value[1:]
+    returns = [dream.value[-1]]
+    for t in reversed(range(len(known))):
+        returns.append(known[t] + carry[t] * return_lambda * returns[-1])
+    return torch.stack(returns[:0:-1])
+
+
+def step_weights(dream: Dream, discount: float) -> Tensor:
+    """[H - 1, N]: how much each action counts. One taken after the end counts for nothing."""
+    return (discounts(dream, discount) * dream.survive)[:-1]

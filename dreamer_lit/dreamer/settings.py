@@ -1,0 +1,116 @@
+"""Dreamer's settings. The defaults are the `small` size."""
+
+from dataclasses import dataclass
+
+from dreamer_lit.errors import (
+    require_at_least,
+    require_fraction,
+    require_non_negative,
+    require_positive,
+)
+
+
+@dataclass
+class Architecture:
+    """Widths and depths of the networks.
+
+    Args:
+        deter: Width of the GRU.
+        hidden: Width of every dense hidden layer.
+        latents: Number of categorical latents.
+        classes: Classes in each latent.
+        cnn_depth: Channels of the first convolution; each later one doubles them.
+        coder_layers: Hidden layers of the symbol and vector encoders and decoders.
+        head_layers: Hidden layers of the reward and continue heads.
+        actor_layers: Hidden layers of the actor.
+        critic_layers: Hidden layers of the critic.
+        bins: Two-hot bins of the reward head and the critic.
+        bin_limit: The outermost bin, in symlog units.
+        bin_power: 1 spaces the bins evenly; more packs them near zero.
+        uniform_mix: Share of the uniform distribution in latents and discrete actions.
+    """
+
+    deter: int = 192
+    hidden: int = 160
+    latents: int = 16
+    classes: int = 12
+    cnn_depth: int = 8
+    coder_layers: int = 1
+    head_layers: int = 1
+    actor_layers: int = 2
+    critic_layers: int = 2
+    bins: int = 63
+    bin_limit: float = 12.0
+    bin_power: float = 2.0
+    uniform_mix: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_positive(**vars(self))
+        require_fraction(uniform_mix=self.uniform_mix)
+        require_at_least(2, bins=self.bins, classes=self.classes)
+
+
+@dataclass
+class WorldSettings:
+    """How the world model learns.
+
+    Args:
+        learning_rate: Adam's step size.
+        adam_eps: Adam's epsilon.
+        clip: Largest gradient norm.
+        dynamics_scale: Weight of the KL term that trains the prior.
+        representation_scale: Weight of the KL term that trains the posterior.
+        free_nats: Each KL term is not pushed below this.
+        vector_scale: Weight of the vector reconstruction, whose errors are tiny beside the KL.
+    """
+
+    learning_rate: float = 1.5e-3
+    adam_eps: float = 1e-8
+    clip: float = 100.0
+    dynamics_scale: float = 0.5
+    representation_scale: float = 0.1
+    free_nats: float = 1.0
+    vector_scale: float = 50.0
+
+    def __post_init__(self) -> None:
+        require_non_negative(**vars(self))
+        require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
+
+
+@dataclass
+class BehaviourSettings:
+    """How the actor and critic learn from dreams.
+
+    Args:
+        learning_rate: Adam's step size, for both.
+        adam_eps: Adam's epsilon.
+        clip: Largest gradient norm.
+        starts: Posterior states to dream from in each update; null takes them all.
+        context: If set, start only from the last of every this many rows, filtered afresh.
+        horizon: States in a dream, its start included.
+        discount: Gamma.
+        return_lambda: Lambda of the lambda returns.
+        entropy: Weight of the entropy bonus.
+        slow_rate: How fast the slow critic follows the critic.
+        return_scale_rate: How fast the running range of returns moves.
+    """
+
+    learning_rate: float = 4e-4
+    adam_eps: float = 1e-5
+    clip: float = 100.0
+    starts: int | None = 96
+    context: int | None = None
+    horizon: int = 10
+    discount: float = 0.98
+    return_lambda: float = 0.95
+    entropy: float = 4e-3
+    slow_rate: float = 0.05
+    return_scale_rate: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
+        require_positive(starts=self.starts, context=self.context)
+        require_at_least(2, horizon=self.horizon)
+        require_non_negative(entropy=self.entropy)
+        require_fraction(discount=self.discount, return_lambda=self.return_lambda)
+        require_fraction(slow_rate=self.slow_rate, return_scale_rate=self.return_scale_rate)

@@ -1,0 +1,70 @@
+"""Encoder, RSSM, decoder, and the reward and continue heads."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dreamer_lit.batch import Batch
+from dreamer_lit.dreamer.rssm import RSSM, State
+from dreamer_lit.dreamer.settings import Architecture, WorldSettings
+from dreamer_lit.networks.categorical import kl_divergence
+from dreamer_lit.networks.coders import Decoder, Encoder
+from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.twohot import TwoHot
+from dreamer_lit.spaces import ObservationAdapter
+
+
+class WorldModel(nn.Module):
+    def __init__(
+        self,
+        observations: ObservationAdapter,
+        action_size: int,
+        size: Architecture,
+        settings: WorldSettings,
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        coder = (size.hidden, size.coder_layers, size.cnn_depth)
+        self.encoder = Encoder(observations, *coder)
+        latent = (size.deter, size.hidden, size.latents, size.classes, size.uniform_mix)
+        self.rssm = RSSM(action_size, self.encoder.size, *latent)
+        features = self.rssm.feature_size
+        self.decoder = Decoder(observations, features, *coder)
+        self.reward_head = mlp(features, size.hidden, size.head_layers, size.bins, scale=0.0)
+        self.continue_head = mlp(features, size.hidden, size.head_layers, 1)
+        self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
+
+    def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
+        """Posterior states [T, B, ...] and their probabilities. Each frame is encoded once."""
+        embed = functional.embedding(batch.frame_index, self.encoder(batch.frames))
+        return self.rssm.observe(embed, batch.action, batch.first, sample=sample)
+
+    def reward(self, features: Tensor) -> Tensor:
+        return self.two_hot.mean(self.reward_head(features))
+
+    def continuation(self, features: Tensor) -> Tensor:
+        """The probability that the episode goes on after this state."""
+        return self.continue_head(features).float().squeeze(-1).sigmoid()
+
+    def reconstruction_losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
+        return self.decoder.losses(features.flatten(0, 1), batch.dense().frames)
+
+    def losses(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+        """The weighted terms of the loss, and the posterior features [T, B, F]."""
+        settings = self.settings
+        state, posterior = self.observe(batch)
+        prior, features = self.rssm.prior(state.deter), state.features
+
+        losses = self.reconstruction_losses(features, batch)
+        if "vector" in losses:
+            losses["vector"] = settings.vector_scale * losses["vector"]
+        reward_target = self.two_hot.encode(batch.reward)
+        losses["reward"] = self.two_hot.loss(self.reward_head(features), reward_target).mean()
+        losses["continue"] = functional.binary_cross_entropy_with_logits(
+            self.continue_head(features).float().squeeze(-1), (~batch.terminal).to(torch.float32)
+        )
+        dynamics = kl_divergence(posterior.detach(), prior).clamp(min=settings.free_nats)
+        representation = kl_divergence(posterior, prior.detach()).clamp(min=settings.free_nats)
+        losses["dynamics"] = settings.dynamics_scale * dynamics.mean()
+        losses["representation"] = settings.representation_scale * representation.mean()
+        return losses, features.detach()

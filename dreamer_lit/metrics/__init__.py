@@ -1,0 +1,5 @@
+"""Scores and gauges, as torchmetrics."""
+
+from dreamer_lit.metrics.gauge import GradingQuality
+
+__all__ = ["GradingQuality"]

@@ -1,0 +1,1 @@
+"""Plain torch building blocks. Nothing here imports Lightning."""

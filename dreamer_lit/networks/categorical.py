@@ -1,0 +1,33 @@
+"""Categorical maths without distribution objects, always in fp32."""
+
+import torch
+from torch import Tensor
+
+
+def mixed_probs(logits: Tensor, uniform_mix: float) -> Tensor:
+    """Softmax over the last axis, mixed with the uniform distribution."""
+    probs = logits.float().softmax(-1)
+    return probs * (1 - uniform_mix) + uniform_mix / logits.shape[-1]
+
+
+def sample_one_hot(probs: Tensor, noise: Tensor | None = None) -> Tensor:
+    """Invert the cumulative sum of probs [..., K] at uniform noise [..., 1]."""
+    if noise is None:
+        noise = torch.rand_like(probs[..., :1])
+    # The last sum is left out: rounding can put it just under 1.
+    index = (probs.detach().cumsum(-1)[..., :-1] <= noise).sum(-1, keepdim=True)
+    return torch.zeros_like(probs).scatter_(-1, index, 1.0)
+
+
+def most_likely(scores: Tensor) -> Tensor:
+    return torch.zeros_like(scores).scatter_(-1, scores.argmax(-1, keepdim=True), 1.0)
+
+
+def straight_through(one_hot: Tensor, probs: Tensor) -> Tensor:
+    """The value of the sample with the gradient of its probabilities."""
+    return one_hot + (probs - probs.detach())
+
+
+def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
+    """KL(p, q) for probabilities [..., latents, K], summed over the latents."""
+    return (p * (p.log() - q.log())).sum((-2, -1))

@@ -1,0 +1,19 @@
+"""The version of everything a run stores: config, summary, checkpoints and replay."""
+
+from dreamer_lit.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class NewerFormat(InputError):
+    """The file is sound, but a later release wrote it."""
+
+
+def check_version(found: object, source: object) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{source} has no valid format version ({found!r}).")
+    if found > FORMAT_VERSION:
+        raise NewerFormat(
+            f"{source} has format version {found}, but this release reads up to version "
+            f"{FORMAT_VERSION}. Upgrade dreamer-lit."
+        )

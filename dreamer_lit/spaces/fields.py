@@ -1,0 +1,151 @@
+"""Routing: which leaves of an observation space are images, symbols or vectors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from dreamer_lit.errors import InputError
+from dreamer_lit.spaces.images import MINIGRID_CLASSES, render_minigrid_view, resize_by_area
+
+Kind = Literal["image", "symbols", "vector"]
+Layout = Literal["plain", "grey", "channels_first", "minigrid"]
+Path = tuple[str | int, ...]
+
+MIN_IMAGE_SIDE = 16
+MAX_IMAGE_CHANNELS = 4
+MAX_BOX_CLASSES = 64  # an integer Box with a wider range holds quantities, not symbols
+MAX_ONE_HOT_WIDTH = 2**16
+
+
+@dataclass(frozen=True)
+class Field:
+    """One leaf of an observation. Holds primitives only."""
+
+    path: Path
+    kind: Kind
+    shape: tuple[int, ...]
+    layout: Layout = "plain"
+    low: tuple[int, ...] = ()  # symbols only: each element's first value and number of values
+    classes: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return path_name(self.path)
+
+    @property
+    def width(self) -> int:
+        """Channels of an image; elements of anything else."""
+        if self.kind != "image":
+            return int(np.prod(self.shape))
+        if self.layout == "grey":
+            return 1
+        return self.shape[0 if self.layout == "channels_first" else -1]
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.low), np.array(self.classes, np.uint64)
+
+    def read(self, observation: Any, image_size: int, exact: bool) -> np.ndarray:
+        """This leaf of a raw observation, checked, as [S, S, C] or flat."""
+        try:
+            for key in self.path:
+                observation = observation[key]
+        except (KeyError, IndexError, TypeError):
+            raise InputError(f"the observation has no key {self.name!r}.") from None
+        value = np.asarray(observation)
+        resizable = not exact and self.kind == "image" and value.ndim == len(self.shape)
+        if value.shape != self.shape and not resizable:
+            raise InputError(f"{self.name!r} has shape {value.shape}, but {self.shape} is declared.")
+        if value.dtype.kind not in "biuf":
+            raise InputError(f"{self.name!r} holds {value.dtype.name}, not numbers.")
+        if value.dtype.kind == "f" and not (np.abs(value) <= np.finfo(np.float32).max).all():
+            raise InputError(f"{self.name!r} holds NaN or an infinite value.")
+        if self.kind == "image":
+            return resize_by_area(self._channels_last(value), image_size)
+        if self.kind == "vector":
+            return value.ravel()
+        low, classes = self._bounds
+        symbols = value.ravel().astype(np.int64) - low
+        if (symbols.view(np.uint64) >= classes).any():  # as unsigned, negatives are huge
+            raise InputError(f"{self.name!r} holds a value outside its declared range.")
+        return symbols
+
+    def _channels_last(self, image: np.ndarray) -> np.ndarray:
+        if self.layout == "minigrid":
+            return render_minigrid_view(image)
+        if self.layout == "grey":
+            return image[..., None]
+        return image.transpose(1, 2, 0) if self.layout == "channels_first" else image
+
+
+def path_name(path: Path) -> str:
+    return ".".join(map(str, path)) or "observation"
+
+
+def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            yield from leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from leaves(part, (*path, index))
+    else:
+        yield path, space
+
+
+def is_text(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Text) or (space.dtype is not None and space.dtype.kind == "U")
+
+
+def minigrid_field(shape: tuple[int, ...], pixels: bool) -> Field:
+    if pixels:
+        return Field(("image",), "image", shape, "minigrid")
+    classes = np.broadcast_to(MINIGRID_CLASSES, shape)
+    return _symbols(("image",), shape, np.zeros(shape), classes, "minigrid")
+
+
+def route(path: Path, space: spaces.Space) -> Field:
+    shape = tuple(int(side) for side in space.shape or ())
+    if isinstance(space, spaces.Discrete):
+        return _symbols(path, shape, space.start, space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return _symbols(path, shape, space.start, space.nvec)
+    if isinstance(space, spaces.MultiBinary):
+        return _symbols(path, shape, np.zeros(shape), np.full(shape, 2))
+    if not isinstance(space, spaces.Box):
+        raise InputError(
+            f"{path_name(path)!r} is a {type(space).__name__}, which is not supported. Use Box, "
+            "Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of those."
+        )
+    if not np.issubdtype(space.dtype, np.floating):
+        classes = space.high.astype(float) - space.low.astype(float) + 1
+        if classes.max() <= MAX_BOX_CLASSES and classes.sum() <= MAX_ONE_HOT_WIDTH:
+            return _symbols(path, shape, space.low, classes)
+        if space.dtype == np.uint8 and space.high.max() == 255 and (layout := _layout(shape)):
+            return Field(path, "image", shape, layout)
+    return Field(path, "vector", shape)
+
+
+def _layout(shape: tuple[int, ...]) -> Layout | None:
+    if len(shape) == 2 and min(shape) >= MIN_IMAGE_SIDE:
+        return "grey"
+    if len(shape) == 3 and shape[2] <= MAX_IMAGE_CHANNELS and min(shape[:2]) >= MIN_IMAGE_SIDE:
+        return "plain"
+    if len(shape) == 3 and shape[0] <= MAX_IMAGE_CHANNELS and min(shape[1:]) >= MIN_IMAGE_SIDE:
+        return "channels_first"
+    return None
+
+
+def _symbols(
+    path: Path, shape: tuple[int, ...], low: Any, classes: Any, layout: Layout = "plain"
+) -> Field:
+    if np.sum(classes, dtype=float) > MAX_ONE_HOT_WIDTH:
+        raise InputError(
+            f"{path_name(path)!r} has more than {MAX_ONE_HOT_WIDTH} symbols. Declare it as a Box."
+        )
+    low, classes = (tuple(np.ravel(part).astype(int).tolist()) for part in (low, classes))
+    return Field(path, "symbols", shape, layout, low, classes)

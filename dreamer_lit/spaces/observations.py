@@ -1,0 +1,121 @@
+"""Raw observations as compact frames, and frames as tensors."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from dreamer_lit.batch import Frames
+from dreamer_lit.errors import InputError
+from dreamer_lit.spaces.fields import Field, Kind, is_text, leaves, minigrid_field, path_name, route
+from dreamer_lit.spaces.images import TILE
+
+
+@dataclass(frozen=True)
+class ObservationAdapter:
+    """Packs an observation into the bytes of one frame: at most an image, symbols and a vector.
+
+    Images are joined by channel, and the other kinds end to end.
+    """
+
+    fields: tuple[Field, ...]
+    image_size: int = 64
+    left_out: tuple[str, ...] = ()
+
+    @classmethod
+    def from_space(
+        cls, space: spaces.Space, image_size: int = 64, minigrid_pixels: bool = False
+    ) -> "ObservationAdapter":
+        parts = dict(leaves(space))
+        if _is_minigrid(parts):
+            # The papers' agents see the partial view alone; a compass would ease the tasks.
+            field = minigrid_field(tuple(parts["image",].shape or ()), minigrid_pixels)
+            return cls((field,), image_size, ("direction", "mission"))
+        fields = tuple(route(path, part) for path, part in parts.items() if not is_text(part))
+        if not fields:
+            raise InputError(f"the observation space {space} holds no numbers to learn from.")
+        text = tuple(path_name(path) for path, part in parts.items() if is_text(part))
+        return cls(fields, image_size, text)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "ObservationAdapter":
+        return cls(**saved | {"fields": tuple(Field(**field) for field in saved["fields"])})
+
+    @cached_property
+    def _by_kind(self) -> dict[Kind, list[Field]]:
+        kinds = sorted({field.kind for field in self.fields})
+        return {kind: [field for field in self.fields if field.kind == kind] for kind in kinds}
+
+    def width(self, kind: Kind) -> int:
+        """Image channels, or the number of symbols or of vector elements; 0 when absent."""
+        return sum(field.width for field in self._by_kind.get(kind, ()))
+
+    @cached_property
+    def classes(self) -> tuple[int, ...]:
+        """How many values each symbol can take."""
+        return tuple(n for field in self._by_kind.get("symbols", ()) for n in field.classes)
+
+    @cached_property
+    def frame_dtype(self) -> np.dtype:
+        symbol_type = np.uint8 if max(self.classes, default=0) <= 256 else np.int32
+        parts = {
+            "image": (np.uint8, (self.image_size, self.image_size, self.width("image"))),
+            "symbols": (symbol_type, (self.width("symbols"),)),
+            "vector": (np.float32, (self.width("vector"),)),
+        }
+        return np.dtype([(kind, *parts[kind]) for kind in self._by_kind])
+
+    def pack(self, observation: Any, exact: bool = False) -> bytes:
+        """Unless `exact`, an image of any size is taken, since a chain's tasks may differ in it."""
+        frame = np.empty((), self.frame_dtype)
+        for kind, fields in self._by_kind.items():
+            parts = [field.read(observation, self.image_size, exact) for field in fields]
+            frame[kind] = np.concatenate(parts, -1)
+        return frame.tobytes()
+
+    def unpack(self, frames: Sequence[bytes]) -> Frames:
+        records = np.frombuffer(b"".join(frames), self.frame_dtype)
+        return {kind: torch.from_numpy(records[kind].copy()) for kind in self._by_kind}
+
+    def matches(self, other: "ObservationAdapter") -> bool:
+        """Whether one agent can read both. Images may differ in height and width."""
+
+        def essentials(adapter: ObservationAdapter) -> list[Field]:
+            return [
+                replace(field, shape=(field.width,)) if field.kind == "image" else field
+                for field in adapter.fields
+            ]
+
+        return self.image_size == other.image_size and essentials(self) == essentials(other)
+
+    def describe(self) -> str:
+        notes = [f"{field.name} {field.shape} as {self._route(field)}" for field in self.fields]
+        if self.left_out:
+            notes.append(f"left out: {', '.join(self.left_out)}")
+        return "; ".join(notes)
+
+    def _route(self, field: Field) -> str:
+        if field.kind == "symbols":
+            return f"symbols ({sum(field.classes)} one-hot values)"
+        if field.kind == "vector":
+            return "vector"
+        sides = field.shape[1:] if field.layout == "channels_first" else field.shape[:2]
+        height, width = (side * (TILE if field.layout == "minigrid" else 1) for side in sides)
+        if height == width == self.image_size:
+            return "image"
+        return f"image (resized from {height}x{width} to {self.image_size}x{self.image_size})"
+
+
+def _is_minigrid(parts: dict[Any, spaces.Space]) -> bool:
+    """MiniGrid's own observation: it declares its small symbolic view as if it were pixels."""
+    if set(parts) != {("direction",), ("image",), ("mission",)}:
+        return False
+    shape = parts["image",].shape or ()
+    return is_text(parts["mission",]) and len(shape) == 3 and shape[2] == 3 and shape[0] < 3 * TILE
