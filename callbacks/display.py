@@ -33,6 +33,7 @@ class ProgressDisplay(ProgressBar):
         say(" ".join(map(str, args)))
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        say("\n".join(_describe_run(pl_module, data_of(trainer))))
         if console().is_terminal:
             self._live = Live(console=console(), auto_refresh=False, transient=True)
             self._live.start()
@@ -73,7 +74,7 @@ def _status(data: ReplayDataModule) -> str:
     )
 
 
-def describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
+def _describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
     """The start-up summary: how observations are routed, and how large things are."""
     routes: dict[str, list[str]] = {}
     for task, route in data.routing.items():

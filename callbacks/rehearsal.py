@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from jsonargparse import lazy_instance
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
@@ -102,8 +101,8 @@ class DreamRehearsal(Rehearsal):
         self,
         updates: int = 25,
         learning_rate: float | None = 1e-4,
-        grader: Grader = lazy_instance(ScaleFreeRealizedFirst),
-        selection: Selection = lazy_instance(BestOfSiblings),
+        grader: Grader = ScaleFreeRealizedFirst(),
+        selection: Selection = BestOfSiblings(),
         horizon: int = 7,
         starts: int | None = 12,
         anchored_share: float = 0.5,
@@ -150,8 +149,8 @@ class BoundaryFreeRehearsal(DreamRehearsal):
         self,
         updates: int = 50,
         learning_rate: float | None = 1e-4,
-        grader: Grader = lazy_instance(ScaleFreeRealizedFirst),
-        selection: Selection = lazy_instance(LargestRegret),
+        grader: Grader = ScaleFreeRealizedFirst(),
+        selection: Selection = LargestRegret(),
         horizon: int = 7,
         starts: int | None = 24,
         anchored_share: float = 0.5,

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from jsonargparse import lazy_instance
 from lightning.pytorch import LightningDataModule
 
 from dreamer_lit.agents.policy import Player
@@ -64,19 +63,19 @@ class ReplayDataModule(LightningDataModule):
     def __init__(
         self,
         tasks: list[TaskSetting] = CHAIN4,  # type: ignore[assignment]
-        schedule: Schedule = lazy_instance(Sequential),
+        schedule: Schedule = Sequential(),
         num_envs: int = 16,
         steps_per_round: int = 4000,
-        pattern: UpdatePattern = lazy_instance(Interleaved),
+        pattern: UpdatePattern = Interleaved(),
         prefill_steps: int = 16_000,
         prefill_every_phase: bool = True,
         pretrain_updates: int = 100,
         prefill_updates: int = 100,
-        explorer: Explorer = lazy_instance(NoveltyExplorer),
+        explorer: Explorer = NoveltyExplorer(),
         batch_size: int = 32,
         sequence_length: int = 16,
-        retention: Retention = lazy_instance(Unbounded),
-        sampler: Sampler = lazy_instance(BalancedSampler),
+        retention: Retention = Unbounded(),
+        sampler: Sampler = BalancedSampler(),
         image_size: int = 64,
         minigrid_pixels: bool = False,
     ) -> None:

@@ -31,9 +31,9 @@ class Dreamer(Agent):
 
     def __init__(
         self,
-        size: Architecture = Architecture(),  # noqa: B008
-        world: WorldSettings = WorldSettings(),  # noqa: B008
-        behaviour: BehaviourSettings = BehaviourSettings(),  # noqa: B008
+        size: Architecture = Architecture(),
+        world: WorldSettings = WorldSettings(),
+        behaviour: BehaviourSettings = BehaviourSettings(),
         compile: bool = False,
     ) -> None:
         super().__init__()

@@ -32,8 +32,8 @@ class Architecture:
 
     deter: int = 192
     hidden: int = 160
-    latents: int = 16
-    classes: int = 12
+    latents: int = 12
+    classes: int = 16  # torch's CPU softmax is ten times slower below 16
     cnn_depth: int = 8
     coder_layers: int = 1
     head_layers: int = 1

@@ -7,15 +7,15 @@ from torch import Tensor
 def mixed_probs(logits: Tensor, uniform_mix: float) -> Tensor:
     """Softmax over the last axis, mixed with the uniform distribution."""
     probs = logits.float().softmax(-1)
-    return probs * (1 - uniform_mix) + uniform_mix / logits.shape[-1]
+    return probs.mul(1 - uniform_mix).add_(uniform_mix / logits.shape[-1])
 
 
 def sample_one_hot(probs: Tensor, noise: Tensor | None = None) -> Tensor:
     """Invert the cumulative sum of probs [..., K] at uniform noise [..., 1]."""
     if noise is None:
-        noise = torch.rand_like(probs[..., :1])
-    # The last sum is left out: rounding can put it just under 1.
-    index = (probs.detach().cumsum(-1)[..., :-1] <= noise).sum(-1, keepdim=True)
+        noise = torch.rand(*probs.shape[:-1], 1, device=probs.device)
+    index = torch.searchsorted(probs.detach().cumsum(-1), noise, right=True)
+    index = index.clamp_(max=probs.shape[-1] - 1)  # rounding can leave the last sum just under 1
     return torch.zeros_like(probs).scatter_(-1, index, 1.0)
 
 

@@ -79,10 +79,9 @@ class Decoder(nn.Module):
         losses = {}
         for kind, predicted in self(features).items():
             if kind == "symbols":
-                target = self.one_hot(frames[kind])
-                total = functional.binary_cross_entropy_with_logits(
-                    predicted, target, reduction="sum"
-                )
+                # Binary cross-entropy against the one-hots, without building them.
+                present = predicted.gather(1, frames[kind] + self.one_hot.offsets)
+                total = functional.softplus(predicted).sum() - present.sum()
             else:
                 target = scale_pixels(frames[kind]) if kind == "image" else symlog(frames[kind])
                 total = functional.mse_loss(predicted, target, reduction="sum")

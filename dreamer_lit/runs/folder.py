@@ -23,6 +23,7 @@ class RunFolder:
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.summary = self.path / "summary.json"
+        self.origin = self.path / "branched_from.txt"
         self.replay = self.path / "replay"
         self.report = self.path / "report"
         self.checkpoints = self.path / "checkpoints"
@@ -37,11 +38,11 @@ class RunFolder:
         return self.path / f"{name}.json"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, remove_if_unused: bool = False) -> Iterator[None]:
         """Be the only writer. The system frees the lock if the process dies."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a run folder.")
-        created = not self.path.exists()
+        created = remove_if_unused or not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:

@@ -1,0 +1,1 @@
+"""YAML presets. Each holds only its differences from the defaults."""

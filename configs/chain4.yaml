@@ -1,0 +1,2 @@
+# The dream-rehearsal paper's four MiniGrid tasks. These are the defaults.
+kind: benchmark

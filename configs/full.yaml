@@ -1,0 +1,34 @@
+# The dream-rehearsal paper's model, pixels, batch and rates. It wants a GPU.
+kind: size
+data:
+  minigrid_pixels: true
+  explorer: UniformExplorer
+  sampler: {anchored_share: 0.0}
+  num_envs: 4
+  steps_per_round: 2000
+  prefill_steps: 2500
+  pretrain_updates: 100
+  prefill_updates: 1
+with:
+  Interleaved:
+    data: {pattern: {steps_per_update: 2}}
+  Evaluation:
+    evaluation: {episodes: 10}
+  Dreamer:
+    data: {batch_size: 16, sequence_length: 64}
+    model:
+      size:
+        deter: 512
+        hidden: 512
+        latents: 32
+        classes: 32
+        cnn_depth: 32
+        coder_layers: 5
+        head_layers: 5
+        actor_layers: 5
+        critic_layers: 2
+        bins: 255
+        bin_limit: 20.0
+        bin_power: 1.0
+      world: {learning_rate: 1.0e-4, clip: 1000.0, free_nats: 1.0, vector_scale: 1.0}
+      behaviour: {learning_rate: 3.0e-5, starts: null, horizon: 15, slow_rate: 0.02}

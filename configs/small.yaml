@@ -1,0 +1,2 @@
+# A size that learns on one CPU core. These are the defaults.
+kind: size

@@ -1,0 +1,60 @@
+"""The entry point. It imports a subcommand only once it is chosen, so `--help` is instant."""
+
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+from dreamer_lit import __version__
+from dreamer_lit.commands.process import prepare_process, short_errors
+from dreamer_lit.errors import InputError, suggestion
+
+COMMANDS = {
+    "fit": "Train one agent on a chain of tasks, or continue a run.",
+    "evaluate": "Play a saved agent on its tasks.",
+    "probe": "Find out, for each task, which part of the agent forgot it.",
+    "gauge": "Score the dream graders, against the dreams and against the real environment.",
+    "recover": "Race imagination RL against graded imitation to win back a lost task.",
+    "report": "Write a page, figures and a table for one run or many.",
+    "sweep": "Run a study's arms and seeds, here or on Slurm.",
+}
+
+
+def usage() -> str:
+    lines = [f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items()]
+    closing = "Run `dreamer-lit COMMAND --help` for a command's options."
+    return "\n".join(["usage: dreamer-lit COMMAND [options]", "", *lines, "", closing])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *options = list(sys.argv[1:] if arguments is None else arguments) or [""]
+    if command in ("", "-h", "--help", "--version"):
+        print(__version__ if command == "--version" else usage())
+        return 0 if command else 2
+    with short_errors():
+        if command not in COMMANDS:
+            hint = suggestion(command, COMMANDS) or f" Commands: {', '.join(COMMANDS)}."
+            raise InputError(f"Unknown command {command!r}.{hint}")
+        if command == "fit":
+            from dreamer_lit.cli import FitCLI
+
+            prepare_process()
+            FitCLI(options).fit()
+        else:
+            _run_function(command, options)
+    return 0
+
+
+def _run_function(command: str, options: list[str]) -> None:
+    from jsonargparse import ArgumentError, auto_cli
+
+    function = resolve_name(f"dreamer_lit.commands.{command}:{command}")
+    prepare_process()
+    try:
+        auto_cli(function, args=options, prog=f"dreamer-lit {command}", exit_on_error=False)
+    except ArgumentError as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"{reason}. See `dreamer-lit {command} --help`.") from None
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,75 @@
+"""Settings for a process that runs a command, and its exit on a user's error."""
+
+import ctypes
+import errno
+import logging
+import os
+import platform
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dreamer_lit.errors import InputError, TrainingError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_NOISE = (
+    ".*`srun` command is available.*",
+    ".*LeafSpec.*",
+    ".*overridden `transfer_batch_to_device`.*",
+    ".*number of training batches.*",
+    ".*resuming from a checkpoint that ended.*",
+    ".*GPU available but not used.*",
+)
+
+
+def prepare_process() -> None:
+    # As `python -m` does, so that module:Id finds a file beside the user.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in _NOISE:
+        warnings.filterwarnings("ignore", message)
+    warnings.formatwarning = _one_line
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, and each update would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _one_line(message: Warning | str, *args: Any, **kwargs: Any) -> str:
+    return f"warning: {message}\n"
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """One message and a non-zero exit for what the user can mend. Bugs keep their traceback."""
+    try:
+        yield
+    except InputError as error:
+        _exit(f"error: {error}", 2)
+    except TrainingError as error:
+        _exit(f"error: {error}", 1)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            _exit(f"error: The disk is full ({error}). Free some space, then run again to go on.", 1)
+        if error.filename is None:
+            raise
+        _exit(f"error: Cannot use {error.filename}: {error.strerror}.", 1)
+    except KeyboardInterrupt:
+        _exit("Interrupted.", 128 + signal.SIGINT)
+
+
+def _exit(message: str, status: int) -> None:
+    from dreamer_lit.terminal import printable
+
+    print(printable(message), file=sys.stderr)
+    raise SystemExit(status)

@@ -1,0 +1,91 @@
+"""Stacks layers so that benchmark, method and size are independent of their order.
+
+Layers apply left to right. Sizes and `with` sections then apply in a second pass, once the classes
+in use are known, so that they neither revive a dropped slot nor give one agent another's settings.
+That pass leaves alone whatever the user set to the right of the preset.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pkgutil import resolve_name
+from typing import Any
+
+from jsonargparse import ArgumentError, ArgumentParser, Namespace
+
+from dreamer_lit.configuration.layers import KINDS, Layer, flatten
+from dreamer_lit.errors import InputError, suggestion
+
+PRINT_CONFIG = "--print_config"
+RATIO = "data.retention.ratio"
+
+
+def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
+    printing = [layer.flag for layer in layers if layer.flag and layer.flag.startswith(PRINT_CONFIG)]
+    ratio = [layer for layer in layers if layer.flag and RATIO in layer.settings]
+    in_place = [
+        argument
+        for layer in layers
+        if layer.kind != "size" and layer.flag not in printing and layer not in ratio
+        for argument in layer.arguments
+    ]
+    config = _parse(parser, in_place)
+    in_use = set(_class_names(config.as_dict())) | {layer.name for layer in layers if layer.kind}
+    if ratio and "FifoAndReservoir" not in in_use:
+        raise InputError("The replay ratio needs ARROW's two-part replay. Add --config arrow.")
+    late = [f"--{key}={_as_text(value)}" for key, value in _late_settings(layers, in_use).items()]
+    late += [argument for layer in ratio for argument in layer.arguments] + printing
+    return _parse(parser, in_place + late) if late else config
+
+
+def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:
+    late: dict[str, Any] = {}
+    for index, layer in sorted(enumerate(layers), key=lambda pair: (*KINDS, None).index(pair[1].kind)):
+        own = [later.settings for later in layers[index + 1 :] if later.kind is None]
+        named_later = {key for settings in own for key, _ in flatten(settings)}
+        sections = [layer.settings] if layer.kind == "size" else []
+        sections += [settings for name, settings in layer.conditional.items() if name in in_use]
+        for section in sections:
+            late |= {key: value for key, value in flatten(section) if key not in named_later}
+    return late
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _class_names(config: Any) -> Iterator[str]:
+    if isinstance(config, dict):
+        if isinstance(config.get("class_path"), str):
+            kind = resolve_name(config["class_path"])
+            yield from (base.__name__ for base in getattr(kind, "__mro__", ()))
+        for value in config.values():
+            yield from _class_names(value)
+
+
+def _parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
+    try:
+        return parser.parse_args(arguments)
+    except ArgumentError as error:
+        known = [key for key, _ in flatten(parser.parse_args([]).as_dict())]
+        raise InputError(shorten(str(error), known)) from None
+
+
+def shorten(message: str, known_keys: Sequence[str]) -> str:
+    """The parser lists why each member of a union failed. Keep the key and the real reason."""
+    keys = re.findall(r'[Pp]arser key "([^"]+)"', message)
+    unknown = re.search(
+        r"[Uu]nrecognized arguments: -*([^=\s]+)|Key '([^']+)' is not expected"
+        r"|Option '([^']+)' is not accepted|does not accept (?:option|nested key) '([^']+)'",
+        message,
+    )
+    if unknown:
+        group = re.findall(r"Group '([^']+)'", message)
+        name, _ = next(flatten({".".join([*keys, *group, next(filter(None, unknown.groups()))]): 0}))
+        hint = suggestion(name, set(known_keys) - {name}) or " `fit --print_config` lists them all."
+        return f"Unknown setting {name!r}.{hint}"
+    noise = ("NoneType", "Does not validate", "Subtypes:", "Errors:", "Given value type", "arser key")
+    lines = [line.strip(" -") for line in message.splitlines() if not any(n in line for n in noise)]
+    reason = " ".join(dict.fromkeys(line for line in lines if not line.startswith("Problem with")))
+    subject = f"Bad value for {'.'.join(keys)}" if keys else "Bad settings"
+    return f"{subject}: {(reason or message)[:400]}"
