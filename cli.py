@@ -38,9 +38,13 @@ from dreamer_lit.terminal import say
 # Name: (accepted class, default class). At a round's end they run in this order, with the user's
 # own callbacks before the task switch.
 SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
+    "transfer": (callbacks.WorldModelTransfer, None),
+    "freeze": (callbacks.Freeze, None),
     "rehearsal": (callbacks.Rehearsal, callbacks.DreamRehearsal),
+    "frozen_heads": (callbacks.FrozenHeads, None),
     "gauge": (callbacks.GradingGauge, callbacks.GradingGauge),
     "evaluation": (callbacks.Evaluation, callbacks.Evaluation),
+    "probe": (callbacks.Probe, None),
     "task_switch": (callbacks.TaskSwitch, callbacks.UntilCompetent),
 }
 

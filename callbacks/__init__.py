@@ -1,6 +1,11 @@
 """One behaviour a file. Any of them can be dropped or replaced."""
 
 from dreamer_lit.callbacks.base import RoundCallback
+from dreamer_lit.callbacks.cloning import RealCloning
+from dreamer_lit.callbacks.freeze import Freeze
+from dreamer_lit.callbacks.frozen_heads import FrozenHeads
+from dreamer_lit.callbacks.probe import Probe
+from dreamer_lit.callbacks.transfer import WorldModelTransfer
 from dreamer_lit.callbacks.display import ProgressDisplay
 from dreamer_lit.callbacks.evaluation import Evaluation
 from dreamer_lit.callbacks.gauge import GradingGauge
@@ -13,6 +18,11 @@ __all__ = [
     "DreamRehearsal",
     "Evaluation",
     "FixedBudget",
+    "Freeze",
+    "FrozenHeads",
+    "Probe",
+    "RealCloning",
+    "WorldModelTransfer",
     "GradingGauge",
     "ProgressDisplay",
     "Rehearsal",

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from dreamer_lit.agents.policy import Player
-from dreamer_lit.batch import Batch
+from dreamer_lit.agents.policy import Player, PolicyState
+from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.randomness import draw_seed
-from dreamer_lit.spaces import ObservationAdapter
+from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 MAX_ENVS_PER_TASK = 25
 MAX_EPISODE_STEPS = 27_000  # Atari's own limit; it also ends an environment that never would
@@ -33,6 +34,21 @@ class Episode:
 
 def mean_return(episodes: Sequence[Episode]) -> float:
     return float(np.mean([episode.total for episode in episodes]))
+
+
+class RandomPolicy:
+    """Uniform actions: the floor that returns are compared with."""
+
+    def __init__(self, actions: ActionAdapter, rng: np.random.Generator) -> None:
+        self.actions, self.rng = actions, rng
+
+    def initial_state(self, count: int) -> PolicyState:
+        return {}
+
+    def act(
+        self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
+    ) -> tuple[Tensor, PolicyState]:
+        return torch.from_numpy(self.actions.random(len(first), self.rng)), state
 
 
 class Arena:

@@ -10,15 +10,19 @@ if TYPE_CHECKING:
     from dreamer_lit.agents.policy import Policy
     from dreamer_lit.batch import Batch
     from dreamer_lit.dreamer.module import Dreamer
+    from dreamer_lit.dreamer.router import Router
     from dreamer_lit.runs.loading import load_agent, load_policy
+    from dreamer_lit.sac.module import SAC
 
 __version__ = "0.1.0"
 __all__ = [
+    "SAC",
     "Agent",
     "Batch",
     "Dreamer",
     "InputError",
     "Policy",
+    "Router",
     "TrainingError",
     "load_agent",
     "load_policy",
@@ -30,6 +34,8 @@ _HOMES = {
     "Batch": "batch",
     "Dreamer": "dreamer.module",
     "Policy": "agents.policy",
+    "Router": "dreamer.router",
+    "SAC": "sac.module",
     "load_agent": "runs.loading",
     "load_policy": "runs.loading",
 }

@@ -23,6 +23,7 @@ class Agent(LightningModule):
     """Optimises manually, acts as a `Policy`, and stores what is needed to rebuild itself.
 
     Attributes:
+        transferable: Prefixes of the weights that model the world and no particular task.
         frozen: Names of optimisers that take no steps.
         collection_policy: Acts in the agent's place during collection, if a callback sets it.
         evaluation_policy: The same for evaluation. With `to_checkpoint()` and a class method
@@ -31,6 +32,7 @@ class Agent(LightningModule):
 
     observations: ObservationAdapter
     actions: ActionAdapter
+    transferable: tuple[str, ...] = ()
 
     def __init__(self) -> None:
         super().__init__()

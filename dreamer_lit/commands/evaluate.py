@@ -5,13 +5,14 @@ from statistics import fmean, stdev
 
 from dreamer_lit.callbacks import Evaluation
 from dreamer_lit.commands.saved_run import SavedRun
+from dreamer_lit.datamodules.episodes import RandomPolicy
 from dreamer_lit.errors import require_non_negative
 from dreamer_lit.randomness import stream
 from dreamer_lit.terminal import show_table
 
 
 def evaluate(
-    run_dir: str, episodes: int = 100, seed: int = 0, greedy: bool | None = None, device: str = "cpu"
+    run_dir: str, episodes: int = 100, seed: int = 0, greedy: bool | None = None, random: bool = False, device: str = "cpu"
 ) -> None:
     """Play a saved agent on its tasks. The last line is JSON with every episode's return.
 
@@ -20,6 +21,7 @@ def evaluate(
         episodes: Episodes of each task.
         seed: The same seed gives the same episodes.
         greedy: Take the most likely action; by default, as the run's own evaluation did.
+        random: Play uniform random actions instead, for a floor to compare with.
         device: Where the agent runs.
     """
     require_non_negative(seed=seed)
@@ -28,6 +30,8 @@ def evaluate(
     settings = {key: used[key] for key in ("greedy", "max_steps") if key in used}
     evaluation = Evaluation(episodes, **settings | ({} if greedy is None else {"greedy": greedy}))
     with stream(seed, "evaluate") as rng:
+        if random:
+            run.agent.evaluation_policy = RandomPolicy(run.agent.actions, rng)
         returns = evaluation.play(run.agent, run.data, episodes, rng)
     run.data.arena.close()
     means = {name: fmean(values) for name, values in returns.items()}

@@ -1,6 +1,7 @@
 """Opens a run folder for the commands that inspect it."""
 
 from pathlib import Path
+from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser
 
@@ -13,6 +14,9 @@ from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.checkpoints import read_checkpoint
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.loading import load_agent
+from dreamer_lit.runs.atomic import write_json
+from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.terminal import say
 
 
 class SavedRun:
@@ -45,10 +49,24 @@ class SavedRun:
             raise InputError(f"`{command}` needs Dreamer's world model, but this run is {kind}.")
         return self.agent
 
-    def load_replay(self) -> None:
-        state = read_checkpoint(self.checkpoint).get(type(self.data).__qualname__)
+    def training_state(self) -> dict[str, Any]:
+        state = read_checkpoint(self.checkpoint).get(ReplayDataModule.__qualname__)
         if state is None:
-            raise InputError(f"{self.checkpoint} holds an agent, but no replay.")
+            raise InputError(f"{self.checkpoint} holds an agent, but no training state.")
+        return state
+
+    @property
+    def phase(self) -> int:
+        """The phase of the checkpoint's last round."""
+        return self.training_state()["progress"]["history"][-1][0]
+
+    def save_result(self, name: str, result: dict[str, Any], out: str | None) -> None:
+        path = Path(out) / self.folder.result(name).name if out else self.folder.result(name)
+        write_json(path, {"format_version": FORMAT_VERSION} | result)
+        say(f"Wrote {path}")
+
+    def load_replay(self) -> None:
+        state = self.training_state()
         self.data.setup()
         self.data.replay.files = ChunkFiles(self.folder.replay)
         self.data.replay.load_state_dict(state["replay"])

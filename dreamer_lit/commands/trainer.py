@@ -32,6 +32,7 @@ def trainer_arguments(settings: dict[str, Any], folder: RunFolder) -> dict[str, 
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if settings["logger"] in (None, True):
         settings["logger"] = TensorBoardLogger(folder.path, "tensorboard", "", default_hp_metric=False)
+    settings["default_root_dir"] = folder.path
     settings["callbacks"] = _as_list(settings["callbacks"])
     # One process, whatever Slurm or MPI variables are set around it.
     settings["plugins"] = [*_as_list(settings["plugins"]), LightningEnvironment()]

@@ -138,7 +138,16 @@ def _flag_layer(flag: str, text: str) -> Layer:
                 check_limits(text, flag)
             except yaml.YAMLError:
                 pass  # plain text that only looks like YAML
-    return Layer({key: value}, flag=f"{flag}={text}")
+    return Layer({key: value}, flag=as_flag(key, text) if flag.startswith("--") else flag)
+
+
+def as_flag(key: str, text: str) -> str:
+    if text == "null" and key.count(".") > 1:
+        # jsonargparse turns a null this deep into the text "None", unless it is in a mapping.
+        parent, _, leaf = key.rpartition(".")
+        if not parent.endswith(("init_args", "kwargs")):
+            return f"--{parent}={json.dumps({leaf: None})}"
+    return f"--{key}={text}"
 
 
 def take_setting(layers: Sequence[Layer], key: str) -> str | None:

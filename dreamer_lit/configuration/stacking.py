@@ -13,7 +13,7 @@ from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
-from dreamer_lit.configuration.layers import KINDS, Layer, flatten
+from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten
 from dreamer_lit.errors import InputError, suggestion
 
 PRINT_CONFIG = "--print_config"
@@ -33,7 +33,7 @@ def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
     in_use = set(_class_names(config.as_dict())) | {layer.name for layer in layers if layer.kind}
     if ratio and "FifoAndReservoir" not in in_use:
         raise InputError("The replay ratio needs ARROW's two-part replay. Add --config arrow.")
-    late = [f"--{key}={_as_text(value)}" for key, value in _late_settings(layers, in_use).items()]
+    late = [as_flag(key, _as_text(value)) for key, value in _late_settings(layers, in_use).items()]
     late += [argument for layer in ratio for argument in layer.arguments] + printing
     return _parse(parser, in_place + late) if late else config
 

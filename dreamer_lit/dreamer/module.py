@@ -29,6 +29,10 @@ class Dreamer(Agent):
         compile: On a GPU, compile the recurrent steps and replay each update as a CUDA graph.
     """
 
+    transferable = tuple(
+        f"world_model.{part}." for part in ("encoder", "rssm", "decoder", "continue_head")
+    )
+
     def __init__(
         self,
         size: Architecture = Architecture(),

@@ -1,0 +1,1 @@
+"""TES-SAC, the model-free baseline of ARROW."""
