@@ -184,3 +184,7 @@ class FitCLI(LightningCLI):
             number = signal.SIGTERM if isinstance(stop, SIGTERMException) else signal.SIGINT
             raise SystemExit(128 + number) from None
         show_summary(folder.read_summary() or {})
+        if self.config.report:
+            from dreamer_lit.commands.report import report  # slow: it imports matplotlib
+
+            report(str(folder.path), out=str(folder.report))

@@ -26,9 +26,9 @@ def evaluate(
     """
     require_non_negative(seed=seed)
     run = SavedRun(run_dir, device)
-    used = (run.config.get("evaluation") or {}).get("init_args", {})
-    settings = {key: used[key] for key in ("greedy", "max_steps") if key in used}
-    evaluation = Evaluation(episodes, **settings | ({} if greedy is None else {"greedy": greedy}))
+    if greedy is None:
+        greedy = run.evaluation_settings.get("greedy", True)
+    evaluation = Evaluation(episodes, greedy=greedy, max_steps=run.episode_limit)
     with stream(seed, "evaluate") as rng:
         if random:
             run.agent.evaluation_policy = RandomPolicy(run.agent.actions, rng)

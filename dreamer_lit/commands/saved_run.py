@@ -8,6 +8,7 @@ from jsonargparse import ArgumentError, ArgumentParser
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.commands.resuming import checkpoint_config
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, suggestion
@@ -42,6 +43,14 @@ class SavedRun:
         except ArgumentError as error:
             raise InputError(f"The tasks of {checkpoint} cannot be rebuilt: {error}") from None
         self.data: ReplayDataModule = parser.instantiate(settings).data
+
+    @property
+    def evaluation_settings(self) -> dict[str, Any]:
+        return (self.config.get("evaluation") or {}).get("init_args", {})
+
+    @property
+    def episode_limit(self) -> int:
+        return self.evaluation_settings.get("max_steps", MAX_EPISODE_STEPS)
 
     def dreamer(self, command: str) -> Dreamer:
         if not isinstance(self.agent, Dreamer):

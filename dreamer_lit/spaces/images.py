@@ -29,28 +29,21 @@ def resize_by_area(image: np.ndarray, size: int) -> np.ndarray:
 
 
 @cache
-def _tile_table() -> np.ndarray:
-    """[2, object, colour, state, TILE, TILE, 3]; the first axis is 1 under the agent."""
+def _tile(kind: int, colour: int, state: int, under_agent: bool) -> np.ndarray:
     from minigrid.core.constants import OBJECT_TO_IDX
     from minigrid.core.grid import Grid
     from minigrid.core.world_object import WorldObj
 
-    table = np.zeros((2, *MINIGRID_CLASSES, TILE, TILE, 3), np.uint8)
-    for under_agent, kind, colour, state in np.ndindex(*table.shape[:4]):
-        if kind != OBJECT_TO_IDX["agent"]:
-            table[under_agent, kind, colour, state] = Grid.render_tile(
-                WorldObj.decode(kind, colour, state),
-                agent_dir=3 if under_agent else None,
-                highlight=kind != OBJECT_TO_IDX["unseen"],
-                tile_size=TILE,
-            )
-    return table
+    thing = None if kind == OBJECT_TO_IDX["agent"] else WorldObj.decode(kind, colour, state)
+    seen = kind != OBJECT_TO_IDX["unseen"]
+    return Grid.render_tile(thing, 3 if under_agent else None, seen, TILE).astype(np.uint8)
 
 
 def render_minigrid_view(view: np.ndarray) -> np.ndarray:
     """A symbolic view [X, Y, 3] as the pixels that MiniGrid's own partial-view wrapper draws."""
     width, height, _ = view.shape
-    under_agent = np.zeros((width, height), int)
-    under_agent[width // 2, -1] = 1
-    tiles = _tile_table()[under_agent, view[..., 0], view[..., 1], view[..., 2]]
-    return tiles.transpose(1, 2, 0, 3, 4).reshape(height * TILE, width * TILE, 3)
+    agent = width // 2 * height + height - 1
+    cells = view.reshape(-1, 3).tolist()
+    tiles = np.array([_tile(*cell, index == agent) for index, cell in enumerate(cells)])
+    grid = tiles.reshape(width, height, TILE, TILE, 3)
+    return grid.transpose(1, 2, 0, 3, 4).reshape(height * TILE, width * TILE, 3)

@@ -1,0 +1,190 @@
+"""`recover`: with the world model frozen, race two teachers to win back a lost task."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from dreamer_lit.callbacks import DreamRehearsal
+from dreamer_lit.commands.saved_run import SavedRun
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import mean_return
+from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
+from dreamer_lit.grading import BestOfSiblings, Grader, ScaleFreeRealizedFirst, Selection
+from dreamer_lit.randomness import stream
+from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
+from dreamer_lit.runs.loading import load_agent
+from dreamer_lit.terminal import say, show_table
+
+Teacher = Literal["rl", "imitation"]
+PASSES_RUNNING = 3
+OTHERS_EVERY = 4  # evaluations of the lost task between two of the other tasks
+FRESH_EPISODES = 100
+RACE_COLUMNS = ("teacher", "passed after", "updates", "fresh return before", "fresh return after", "seconds")
+
+
+def recover(
+    run_dir: str,
+    task: str | None = None,
+    teachers: tuple[Teacher, ...] = ("rl", "imitation"),
+    max_updates: int = 20_000,
+    every: int = 500,
+    episodes: int = 20,
+    bar: float = 0.75,
+    grader: Grader = ScaleFreeRealizedFirst(),
+    selection: Selection = BestOfSiblings(),
+    horizon: int = 7,
+    starts: int | None = 12,
+    learning_rate: float = 1e-4,
+    seed: int = 0,
+    out: str | None = None,
+    device: str = "cpu",
+) -> None:
+    """Train the actor on a lost task's stored states, with no new data and a frozen world model.
+
+    Args:
+        run_dir: A run folder, or one of its checkpoints.
+        task: The lost task; by default, the one that has fallen furthest since its own phase.
+        teachers: rl is ordinary imagination RL, critic included; imitation is dream rehearsal.
+        max_updates: The most updates for each teacher.
+        every: Updates between two evaluations.
+        episodes: Episodes in an evaluation.
+        bar: A teacher passes once the return is at this three times running.
+        grader: Imitation's grader.
+        selection: Imitation's choice of dreams.
+        horizon: States in each of imitation's dreams.
+        starts: Start states in each of imitation's updates; null takes a whole batch.
+        learning_rate: Imitation's Adam step size. RL keeps the run's own settings.
+        seed: The same seed gives the same race.
+        out: The folder for recover.json and the recovered agents; by default, the run folder.
+        device: Where the agent runs.
+    """
+    require_positive(max_updates=max_updates, every=every, episodes=episodes)
+    require_non_negative(seed=seed)
+    imitation = DreamRehearsal(max_updates, learning_rate, grader, selection, horizon, starts)
+    run = SavedRun(run_dir, device)
+    run.dreamer("recover")
+    run.load_replay()
+    lost = _most_forgotten(run) if task is None else run.task_index(task)
+    race = _Race(run, lost, max_updates, every, episodes, bar, seed)
+    say(f"Recovering {run.data.tasks[lost].name}")
+    lessons = {"rl": _reinforce, "imitation": lambda *given: _imitate(imitation, *given)}
+    folder = Path(out) if out else run.folder.path
+    results = {
+        teacher: race.run(teacher, lessons[teacher], folder / "recovered" / f"task{lost}_{teacher}.ckpt")
+        for teacher in teachers
+    }
+    run.data.arena.close()
+    result = {"task": run.data.tasks[lost].name, "bar": bar, "teachers": results}
+    run.save_result("recover", result, out)
+    show_table(RACE_COLUMNS, race_rows(result), "The world model was checked, and is unchanged.")
+
+
+def race_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:
+    task = result["task"]
+    return [
+        (name, t["passed_after"], t["updates"], t["before"][task], t["after"][task], round(t["seconds"]))
+        for name, t in result["teachers"].items()
+    ]
+
+
+def _most_forgotten(run: SavedRun) -> int:
+    history = [(phase, returns) for phase, returns in run.data.progress.history if returns]
+    drops = {}
+    for index, task in enumerate(run.data.tasks):
+        own = [returns[task.name] for phase, returns in history if index in run.data.phases[phase]]
+        if own:
+            drops[index] = np.mean(own[-3:]) - np.mean([r[task.name] for _, r in history[-3:]])
+    if not drops:
+        raise InputError("This run has no evaluations to find the lost task by. Name it with --task.")
+    return max(drops, key=lambda index: drops[index])
+
+
+def _reinforce(
+    agent: Dreamer, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
+) -> Iterator[None]:
+    agent.configure_optimizers()
+    while True:
+        batch = data.sample_from(pool, rng, anchored_share=data.sampler.anchored_share)
+        agent.update(batch._replace(stage="behaviour").to(agent.device))
+        yield
+
+
+def _imitate(
+    rehearsal: DreamRehearsal, agent: Dreamer, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
+) -> Iterator[None]:
+    assert rehearsal.learning_rate is not None
+    optimizer = agent.adam(agent.actor, rehearsal.learning_rate, agent.behaviour.clip)
+    for loss in rehearsal.losses(agent, data, pool, rng):
+        agent.optimize(loss, optimizer)
+        yield
+
+
+@dataclass
+class _Race:
+    saved: SavedRun
+    lost: int
+    max_updates: int
+    every: int
+    episodes: int
+    bar: float
+    seed: int
+
+    def run(self, name: str, lesson: Callable[..., Iterator[None]], target: Path) -> dict[str, Any]:
+        agent, data = load_agent(self.saved.checkpoint, self.saved.device), self.saved.data
+        assert isinstance(agent, Dreamer)
+        agent.evaluation_policy = None  # the live actor races, never a router
+        frozen = {key: value.clone() for key, value in agent.world_model.state_dict().items()}
+        task, everything = data.tasks[self.lost].name, list(range(len(data.tasks)))
+        pool, started = self._pool(), time.perf_counter()
+        before = self._returns(agent, everything, FRESH_EPISODES, 0)
+        curve, streak, update = [{"updates": 0, "returns": before}], 0, 0
+        with stream(self.seed, "race") as rng:
+            steps = lesson(agent, data, pool, rng)
+            while update < self.max_updates and streak < PASSES_RUNNING:
+                for _ in range(count := min(self.every, self.max_updates - update)):
+                    next(steps)
+                update += count
+                tasks = [self.lost] if len(curve) % OTHERS_EVERY else everything
+                returns = self._returns(agent, tasks, self.episodes, update)
+                curve.append({"updates": update, "returns": returns})
+                streak = streak + 1 if returns[task] >= self.bar else 0
+                say(f"{name}: {update:,} updates, return {returns[task]:.2f}")
+        if any(not torch.equal(frozen[k], v) for k, v in agent.world_model.state_dict().items()):
+            raise TrainingError("The frozen world model changed during the race.")
+        self._save(agent, target)
+        return {
+            "passed_after": update if streak == PASSES_RUNNING else None,
+            "updates": update,
+            "before": before,
+            "after": self._returns(agent, everything, FRESH_EPISODES, 0),
+            "curve": curve,
+            "world_model_unchanged": True,
+            "checkpoint": f"{target.parent.name}/{target.name}",
+            "seconds": round(time.perf_counter() - started, 1),
+        }
+
+    def _pool(self) -> np.ndarray:
+        catalogue = self.saved.data.catalogue()
+        catalogue = catalogue[catalogue["task"] == self.lost]
+        if not len(catalogue):
+            name = self.saved.data.tasks[self.lost].name
+            raise InputError(f"The replay holds no state of {name!r}. Choose another with --task.")
+        played = catalogue[catalogue["prefill"] == 0]
+        return played if len(played) else catalogue
+
+    def _returns(self, agent: Dreamer, tasks: list[int], episodes: int, update: int) -> dict[str, float]:
+        data = self.saved.data
+        with stream(self.seed, "race evaluation", update) as rng:
+            played = data.arena.play(agent.player, tasks, episodes, rng, self.saved.episode_limit)
+        return {data.tasks[t].name: round(mean_return(e), 4) for t, e in zip(tasks, played, strict=True)}
+
+    def _save(self, agent: Dreamer, target: Path) -> None:
+        config = read_checkpoint(self.saved.checkpoint)["config"]
+        write_checkpoint({"agent": agent.description(), "state_dict": agent.state_dict(), "config": config}, target)
+        say(f"Wrote {target}")

@@ -1,0 +1,29 @@
+"""`report`: one self-contained page, figures and a table, for one run or many."""
+
+from pathlib import Path
+
+from dreamer_lit.commands.report.page import write_page
+from dreamer_lit.commands.report.runs import find_runs
+from dreamer_lit.commands.report.spreadsheet import write_results
+from dreamer_lit.errors import InputError
+from dreamer_lit.terminal import say
+
+
+def report(
+    *run_dirs: str, out: str = "report", single_task: tuple[str, ...] = (), animations: bool = True
+) -> None:
+    """Write index.html, results.csv and figures for some runs, finished or not.
+
+    Args:
+        run_dirs: Run folders, the paper's released ones too, or folders to search for them.
+        out: The folder to write to.
+        single_task: Runs on one task each. They turn on ARROW's normalised scores.
+        animations: Show the agent and its dreams, for one run of each method that has checkpoints.
+    """
+    if not run_dirs:
+        raise InputError("Name at least one run folder.")
+    runs, folder = find_runs(run_dirs), Path(out)
+    references = find_runs(single_task)
+    write_page(runs, references, folder, animations)
+    write_results(runs, folder / "results.csv")
+    say(f"Report: {folder / 'index.html'}")

@@ -1,0 +1,91 @@
+"""Animations of an agent playing each task, and of its kept and rejected dreams."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+
+from dreamer_lit.commands.report import pictures
+from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.commands.saved_run import SavedRun
+from dreamer_lit.datamodules.episodes import Episode, episodes_as_batch
+from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.grading import ScaleFreeRealizedFirst
+from dreamer_lit.metrics.gauge import ENDED_BELOW
+from dreamer_lit.randomness import stream
+
+MOST_STEPS = 120
+STARTS, SIBLINGS, HORIZON = 16, 16, 10
+MINIGRID_TILE = 12
+
+
+class Animation(NamedTuple):
+    task: str
+    playing: bytes
+    dreams: bytes | None
+
+
+def animations_of(run: Run) -> list[Animation]:
+    """A report is still worth having without them, so any failure is one warning."""
+    try:
+        with stream(0, "animations") as rng:
+            return list(_animations(SavedRun(run.folder.path), rng))
+    except Exception as error:
+        warnings.warn(f"No animations for {run.name}: {error}", stacklevel=1)
+        return []
+
+
+def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation]:
+    agent, data, limit = saved.agent, saved.data, min(MOST_STEPS, saved.episode_limit)
+    with closing(data.arena):
+        played = data.arena.play(agent.player, range(len(data.tasks)), 1, rng, limit, record=True)
+    for task, (episode,) in enumerate(played):
+        seen = pictures.draw_frames(agent.observations.unpack(episode.frames), agent.observations)
+        outcome = f"return {episode.total:.3g}" + (" so far" if len(seen) > limit else "")
+        world = _rendered(saved, task, episode)
+        clips = [(outcome, world), ("what the agent sees", seen)] if world else [(outcome, seen)]
+        dreams = _dreams(agent, episode) if isinstance(agent, Dreamer) else None
+        yield Animation(data.tasks[task].name, pictures.animate(clips), dreams)
+
+
+def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image] | None:
+    """The environment's own pictures of the episode, if it can draw and repeat it."""
+    is_minigrid = saved.agent.observations.fields[0].layout == "minigrid"
+    if saved.agent.observations.width("image") and not is_minigrid:
+        return None  # the agent's view is the picture
+    extra = {"tile_size": MINIGRID_TILE} if is_minigrid else {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            environment = saved.data.make_environment(task, render_mode="rgb_array", **extra)
+            with closing(environment):
+                drawn = []
+                for row, expected in enumerate(episode.frames):
+                    frame = environment.step(episode.actions[row]).frame if row else environment.reset(episode.seed)
+                    if frame != expected:
+                        return None
+                    drawn.append(pictures.fit(np.asarray(environment.env.render())))
+                return drawn
+    except Exception:  # environments lack rendering in many ways; the agent's view stands alone
+        return None
+
+
+@torch.no_grad()
+def _dreams(agent: Dreamer, episode: Episode) -> bytes:
+    """The best and the two worst siblings, from the start where they differ most."""
+    states = agent.filter(episodes_as_batch([episode], agent.observations))[:-1, 0]
+    dream = agent.dream(states[torch.randperm(len(states))[:STARTS]], HORIZON, SIBLINGS)
+    grades = ScaleFreeRealizedFirst()(dream, agent.behaviour.discount).view(-1, SIBLINGS)
+    start = int((grades.amax(1) - grades.amin(1)).argmax())
+    order = grades[start].argsort(descending=True).tolist()
+    clips = []
+    for fate, sibling in (("kept", order[0]), ("rejected", order[-2]), ("rejected", order[-1])):
+        index = start * SIBLINGS + sibling
+        lived = dream.features[dream.reach[:, index] >= ENDED_BELOW, index]
+        frames = pictures.most_likely_frames(agent.world_model.decoder(lived), agent.observations)
+        caption = f"{fate}, grade {grades[start, sibling]:.2f}"
+        clips.append((caption, pictures.draw_frames(frames, agent.observations)))
+    return pictures.animate(clips)

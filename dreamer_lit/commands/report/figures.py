@@ -1,0 +1,161 @@
+"""A report's figures. They use no pyplot, so they need no display."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from dreamer_lit.commands.report.comparison import Comparison, short_name
+from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.runs.atomic import write_atomically
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A900")
+WIDTH = 9.0
+STYLE = {
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def save(figure: Figure, path: Path) -> bytes:
+    """Write PNG and PDF, and return the PNG."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=150)
+    figure.set_layout_engine("none")  # laying out is the slow part, and is done
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    write_atomically(path.with_suffix(".png"), png.getvalue())
+    write_atomically(path.with_suffix(".pdf"), pdf.getvalue())
+    return png.getvalue()
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _label(name: str, width: int = 22) -> str:
+    return textwrap.fill(short_name(name)[: 3 * width], width)
+
+
+def _panels(count: int, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure((WIDTH, height * rows + 0.5), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def _legend(figure: Figure, names: Sequence[str]) -> None:
+    handles = [Line2D([], [], color=colour(index), linewidth=4) for index in range(len(names))]
+    labels = [f" {_label(name, 32)}" for name in names]  # a leading underscore would hide a label
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(4, len(names)))
+
+
+def _boundaries(run: Run) -> tuple[int, ...]:
+    return tuple(row["env_steps"] for row in run.phase_ends()[:-1])
+
+
+def learning_curves(comparison: Comparison) -> Figure:
+    figure, panels = _panels(len(comparison.tasks), 2.1)
+    shared = {_boundaries(run) for run in comparison.runs}
+    for task, axes in zip(comparison.tasks, panels, strict=True):
+        for index, runs in enumerate(comparison.arms.values()):
+            for run in runs:
+                rows = [row for row in run.evaluations if task in row["returns"]]
+                steps = [row["env_steps"] for row in rows]
+                ends = [i for i, step in enumerate(steps) if step in _boundaries(run)]
+                returns = [row["returns"][task] for row in rows]
+                look = {"linewidth": 1.1, "alpha": 0.75, "markersize": 4, "markevery": ends}
+                axes.plot(steps, returns, color=colour(index), marker="o", **look)  # type: ignore[arg-type]
+        for step in next(iter(shared)) if len(shared) == 1 else ():
+            axes.axvline(step, color="#aaaaaa", linewidth=0.7, zorder=0)
+        if (bar := comparison.runs[0].bars[task]) is not None:
+            axes.axhline(bar, color="#777777", linewidth=0.7, linestyle="--", zorder=0)
+        axes.set(title=_label(task, 50), xlabel="environment steps", ylabel="return")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _legend(figure, list(comparison.arms))
+    return figure
+
+
+def retention(comparison: Comparison) -> Figure:
+    figure, (axes,) = _panels(1, 2.8)
+    width = 0.8 / max(2, len(comparison.arms))
+    for place, task in enumerate(comparison.tasks):
+        for index, arm in enumerate(comparison.arms):
+            if scores := comparison.scores(arm, task):
+                centre = place + (index - (len(comparison.arms) - 1) / 2) * width
+                axes.bar(centre, np.mean(scores), width * 0.9, color=colour(index), alpha=0.75)
+                spread = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1] * width
+                axes.plot(centre + spread, scores, "o", color="black", markersize=3)
+        if (bar := comparison.runs[0].bars[task]) is not None:
+            axes.hlines(bar, place - 0.45, place + 0.45, "#444444", "dashed", linewidth=0.8)
+    labels = [_label(task, 90 // len(comparison.tasks) + 2) for task in comparison.tasks]
+    axes.set_xticks(range(len(labels)), labels)
+    axes.set(ylabel=comparison.score_name, xlim=(-0.6, len(labels) - 0.4))
+    _legend(figure, list(comparison.arms))
+    return figure
+
+
+def phase_matrix(comparison: Comparison) -> Figure:
+    """Each task's return after each phase. A row is shaded on one scale across the arms."""
+    tables = {arm: _after_phases(runs, comparison.tasks) for arm, runs in comparison.arms.items()}
+    everything = np.ma.concatenate(list(tables.values()), 1)
+    low = np.minimum(everything.min(1).filled(0), 0)[:, None]
+    span = np.maximum(everything.max(1).filled(1)[:, None] - low, 1e-9)
+    wide = max(table.shape[1] for table in tables.values()) > 6
+    figure, panels = _panels(len(tables), 0.7 + 0.3 * len(comparison.tasks), 1 if wide else 2)
+    for (arm, table), axes in zip(tables.items(), panels, strict=True):
+        shade = (table - low) / span
+        axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        for task, phase in zip(*np.nonzero(~np.ma.getmaskarray(table)), strict=True):
+            value, ink = table[task, phase], "white" if shade[task, phase] > 0.6 else "black"
+            text = f"{value:.2f}" if abs(value) < 100 else f"{value:.0f}"
+            axes.text(phase, task, text, ha="center", va="center", color=ink)
+        axes.set_yticks(range(len(table)), [_label(task) for task in comparison.tasks])
+        axes.set(title=_label(arm, 50), xticks=range(table.shape[1]), xlabel="after phase")
+    return figure
+
+
+def _after_phases(runs: Sequence[Run], tasks: Sequence[str]) -> np.ma.MaskedArray:
+    ends = [run.phase_ends() for run in runs]
+    phases = 1 + max((row["phase"] for rows in ends for row in rows), default=0)
+    table = np.full((len(runs), len(tasks), phases), np.nan)
+    for index, rows in enumerate(ends):
+        for row in rows:
+            table[index, :, row["phase"]] = [row["returns"].get(task, np.nan) for task in tasks]
+    return np.ma.masked_invalid(table).mean(0)
+
+
+def races(runs: Sequence[Run]) -> Figure:
+    figure, panels = _panels(len(runs), 2.2, 3)
+    teachers = list(dict.fromkeys(t for run in runs for t in run.diagnoses["recover"]["teachers"]))
+    for run, axes in zip(runs, panels, strict=True):
+        race = run.diagnoses["recover"]
+        for teacher, result in race["teachers"].items():
+            points = [(point["updates"], point["returns"][race["task"]]) for point in result["curve"]]
+            axes.plot(*zip(*points, strict=True), "o-", color=colour(teachers.index(teacher)), markersize=3)
+        axes.axhline(race["bar"], color="#777777", linewidth=0.7, linestyle="--")
+        axes.set(title=f"{_label(run.name, 34)}\n{_label(race['task'], 34)}", xlabel="updates", ylabel="return")
+    _legend(figure, teachers)
+    return figure

@@ -1,0 +1,97 @@
+"""Puts a report's tables, figures and animations on one page that needs no other file."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from dreamer_lit import __version__
+from dreamer_lit.commands.report import figures, tables
+from dreamer_lit.commands.report.animations import animations_of
+from dreamer_lit.commands.report.comparison import Comparison, group, short_name
+from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.runs.atomic import write_atomically
+
+TEMPLATE = Path(__file__).with_name("page.html")
+
+
+def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animate: bool) -> None:
+    comparisons = group(runs)
+    scores = [ContinualScores(comparison, references) for comparison in comparisons]
+    sections = []
+    for number, (comparison, continual) in enumerate(zip(comparisons, scores, strict=True), 1):
+        suffix = f"_{number}" if len(comparisons) > 1 else ""
+        sections.append(
+            {
+                "tasks": [short_name(task) for task in comparison.tasks],
+                "score": comparison.score_name,
+                "averages": tables.averages(comparison),
+                "paired": tables.paired(comparison),
+                "continual": tables.continual(continual),
+                "figures": _figures(comparison, out / "figures", suffix),
+                "animations": _animations(comparison, out / "figures", suffix) if animate else [],
+            }
+        )
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(TEMPLATE.read_text("utf-8"))
+    page = template.render(
+        version=__version__,
+        sections=sections,
+        unfinished=[run.name for run in runs if not run.complete],
+        runs=tables.run_list(runs),
+        buffers=[found for run in runs if (found := _buffers(run))],
+        colours=figures.COLOURS,
+        diagnoses=[(run, found) for run in runs if (found := list(tables.diagnoses(run)))],
+    )
+    write_atomically(out / "index.html", page)
+
+
+def _embedded(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _figures(comparison: Comparison, folder: Path, suffix: str) -> dict[str, str]:
+    with figures.figure_style():
+        drawn = {
+            "retention": figures.retention(comparison),
+            "curves": figures.learning_curves(comparison),
+            "matrix": figures.phase_matrix(comparison),
+        }
+        if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
+            drawn["races"] = figures.races(raced)
+        return {name: _embedded(figures.save(f, folder / f"{name}{suffix}"), "png") for name, f in drawn.items()}
+
+
+def _animations(comparison: Comparison, folder: Path, suffix: str) -> list[dict[str, Any]]:
+    shown = []
+    for arm, runs in enumerate(comparison.arms.values()):
+        run = next((run for run in runs if run.folder.last.is_file()), None)
+        clips = []
+        for index, animation in enumerate(animations_of(run) if run else []):
+            clip = {"task": short_name(animation.task)}
+            for kind, gif in (("playing", animation.playing), ("dreams", animation.dreams)):
+                if gif:
+                    write_atomically(folder / f"{kind}{suffix}_arm{arm}_task{index}.gif", gif)
+                clip[kind] = _embedded(gif, "gif") if gif else ""
+            clips.append(clip)
+        if run and clips:
+            shown.append({"run": run.name, "clips": clips})
+    return shown
+
+
+def _buffers(run: Run) -> dict[str, Any] | None:
+    """For the slider: each round's rows of each task in each buffer."""
+    rounds = [
+        {
+            "label": f"round {row['round']}, training {short_name(row['task'])}",
+            "buffers": {
+                name: [round(held["rows"] * held["shares"].get(task, 0)) for task in run.tasks]
+                for name, held in row["replay"]["buffers"].items()
+            },
+        }
+        for row in run.rows
+        if "buffers" in row.get("replay", {})
+    ]
+    return {"run": run.name, "tasks": list(map(short_name, run.tasks)), "rounds": rounds} if rounds else None

@@ -1,0 +1,76 @@
+"""Draws frames, real or dreamed, and joins pictures into GIFs. It needs no ffmpeg or display."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from dreamer_lit.batch import Frames
+from dreamer_lit.networks.layers import symexp, symlog
+from dreamer_lit.spaces import ObservationAdapter
+from dreamer_lit.spaces.images import render_minigrid_view
+
+SIDE = 168
+CAPTION = 18
+GAP = 6
+MOST_BARS = 42
+FRAME_MS, LAST_FRAME_MS = 200, 1200
+
+
+def most_likely_frames(decoded: dict[str, Tensor], space: ObservationAdapter) -> Frames:
+    """The decoder's output as observations."""
+    frames = {}
+    if "image" in decoded:
+        frames["image"] = ((decoded["image"] + 0.5) * 255).clamp(0, 255).to(torch.uint8)
+    if "symbols" in decoded:
+        parts = decoded["symbols"].split(space.classes, -1)
+        frames["symbols"] = torch.stack([part.argmax(-1) for part in parts], -1)
+    if "vector" in decoded:
+        frames["vector"] = symexp(decoded["vector"])
+    return {kind: value.cpu() for kind, value in frames.items()}
+
+
+def draw_frames(frames: Frames, space: ObservationAdapter) -> list[Image.Image]:
+    """What the agent sees: its image, MiniGrid's view, or a bar for each number."""
+    if "image" in frames:
+        images = frames["image"].numpy()
+        return [fit(image[..., :3] if image.shape[-1] == 3 else image[..., -1]) for image in images]
+    if space.fields[0].layout == "minigrid":
+        views = frames["symbols"].numpy().reshape(-1, *space.fields[0].shape)
+        return [fit(render_minigrid_view(view)) for view in views]
+    numbers = torch.cat([symlog(value.float()) for value in frames.values()], -1)[:, :MOST_BARS]
+    return [_bars(row) for row in (numbers / numbers.abs().amax(0).clamp(min=1e-6)).tolist()]
+
+
+def fit(pixels: np.ndarray) -> Image.Image:
+    image = Image.fromarray(pixels).convert("RGB")
+    method = Image.Resampling.NEAREST if image.height <= SIDE else Image.Resampling.BOX
+    return image.resize((max(1, round(image.width * SIDE / image.height)), SIDE), method)
+
+
+def _bars(values: Sequence[float]) -> Image.Image:
+    image = Image.new("RGB", (SIDE, SIDE), "#f2f2f2")
+    pen, width, middle = ImageDraw.Draw(image), SIDE / len(values), SIDE / 2
+    for index, value in enumerate(values):
+        top, bottom = sorted((middle, middle - value * (middle - 4)))
+        pen.rectangle((index * width + 1, top, (index + 1) * width - 1, bottom), "#0072B2")
+    return image
+
+
+def animate(clips: Sequence[tuple[str, Sequence[Image.Image]]]) -> bytes:
+    """Captioned clips side by side. A clip that ends early holds its last picture."""
+    width = sum(pictures[0].width + GAP for _, pictures in clips) - GAP
+    sheets = []
+    for t in range(max(len(pictures) for _, pictures in clips)):
+        sheet, left = Image.new("RGB", (width, SIDE + CAPTION), "white"), 0
+        for caption, pictures in clips:
+            sheet.paste(pictures[min(t, len(pictures) - 1)], (left, CAPTION))
+            ImageDraw.Draw(sheet).text((left + 2, 1), caption, "black", font_size=13)
+            left += pictures[0].width + GAP
+        sheets.append(sheet.quantize(128, Image.Quantize.FASTOCTREE))
+    gif, durations = io.BytesIO(), [FRAME_MS] * (len(sheets) - 1) + [LAST_FRAME_MS]
+    sheets[0].save(gif, "GIF", save_all=True, append_images=sheets[1:], duration=durations, loop=0)
+    return gif.getvalue()

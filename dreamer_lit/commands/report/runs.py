@@ -1,0 +1,133 @@
+"""Reads run folders for a report: ours, and those released with the dream-rehearsal paper."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dreamer_lit.configuration.reading import read_mapping
+from dreamer_lit.datamodules.suites.minigrid import BAR
+from dreamer_lit.datamodules.tasks import parse_chain
+from dreamer_lit.errors import InputError
+from dreamer_lit.runs import scores
+from dreamer_lit.runs.folder import Row, RunFolder, read_json, read_json_lines
+from dreamer_lit.runs.versions import check_version
+
+PUBLISHED_METRICS = "chain_metrics.jsonl"
+PUBLISHED_ARMS = {"chain4": "plain_replay", "tunl4b": "dream_rehearsal", "realbcf": "real_cloning"}
+DIAGNOSES = ("probe", "gauge", "recover")
+
+
+@dataclass
+class Run:
+    folder: RunFolder
+    method: str
+    seed: int | None
+    bars: dict[str, float | None]  # by task, in the chain's order
+    rows: list[Row]
+    name: str = ""
+    fresh: dict[str, float] = field(default_factory=dict)
+    complete: bool = True
+    seconds: float | None = None
+    diagnoses: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return tuple(self.bars)
+
+    @property
+    def evaluations(self) -> list[Row]:
+        return [row for row in self.rows if row["returns"]]
+
+    def final_retention(self, task: str) -> float | None:
+        return scores.final_retention(self.rows, task)
+
+    def stability(self, task: str) -> float | None:
+        return scores.stability(self.rows, task, self.bars[task])
+
+    def phase_ends(self) -> list[Row]:
+        """The last evaluation of each phase."""
+        return list({row["phase"]: row for row in self.evaluations}.values())
+
+
+def find_runs(paths: Sequence[str]) -> list[Run]:
+    folders: dict[Path, None] = {}
+    for path in map(Path, paths):
+        if not path.is_dir():
+            raise InputError(f"{path} is not a folder.")
+        if not (found := list(_search(path))):
+            raise InputError(f"{path} holds no run: no metrics.jsonl or {PUBLISHED_METRICS}.")
+        folders |= dict.fromkeys(Path(os.path.abspath(folder)) for folder in found)
+    if not folders:
+        return []
+    root = os.path.commonpath([folder.parent for folder in folders])
+    runs = []
+    for folder in folders:
+        try:
+            published = not (folder / "metrics.jsonl").is_file()
+            runs.append(_read_published(folder) if published else _read_ours(RunFolder(folder)))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"The run in {folder} has a missing or malformed entry: {error}") from None
+        runs[-1].name = folder.relative_to(root).as_posix()
+    return runs
+
+
+def _search(path: Path) -> Iterator[Path]:
+    if (path / "metrics.jsonl").is_file() or (path / PUBLISHED_METRICS).is_file():
+        yield path
+    else:
+        for inner in sorted(path.iterdir()):
+            if inner.is_dir() and not inner.is_symlink():
+                yield from _search(inner)
+
+
+def _read_ours(folder: RunFolder) -> Run:
+    rows, summary = folder.read_rows(), folder.read_summary() or {}
+    for row in rows:
+        row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
+        row["phase"], row["env_steps"], row["task"] = int(row["phase"]), int(row["env_steps"]), row["task"]
+    config = read_mapping(folder.config) if folder.config.is_file() else {}
+    tasks = summary.get("tasks") or dict.fromkeys(task for row in rows for task in row["returns"])
+    bars = summary.get("bars") or _bars(config, list(tasks))
+    diagnoses = {name: read_json(folder.result(name)) for name in DIAGNOSES if folder.result(name).is_file()}
+    for name, result in diagnoses.items():
+        check_version(result.get("format_version"), folder.result(name))
+    return Run(
+        folder,
+        str(summary.get("method", config.get("method", "unnamed"))),
+        summary.get("seed", config.get("seed_everything")),
+        bars,
+        rows,
+        fresh=summary.get("fresh_return") or {},
+        complete=summary.get("complete", bool(summary)),
+        seconds=summary.get("seconds", rows[-1].get("seconds") if rows else None),
+        diagnoses=diagnoses,
+    )
+
+
+def _bars(config: dict[str, Any], tasks: list[str]) -> dict[str, float | None]:
+    try:
+        known = {task.name: task.bar for task in parse_chain(config["data"]["tasks"])[0]}
+    except (KeyError, InputError):  # no config, or an environment that is not installed here
+        known = {task: BAR if task.startswith("MiniGrid-") else None for task in tasks}
+    return {task: known.get(task) for task in tasks or known}
+
+
+def _read_published(folder: Path) -> Run:
+    written = read_json_lines(folder / PUBLISHED_METRICS)
+    tasks = {row["phase"]: re.sub(r"^minigrid_(.*)", r"MiniGrid-\1-v0", row["task"]) for row in written}
+    rows = [
+        {
+            "phase": row["phase"],
+            "task": tasks[row["phase"]],
+            "env_steps": row["chain_step"],
+            "returns": {task: float(row[f"ret_{j}"]) for j, task in tasks.items() if f"ret_{j}" in row},
+        }
+        for row in written
+    ]
+    named = re.fullmatch(r"(.*)_s(\d+)", folder.name)
+    arm, seed = (named[1], int(named[2])) if named else (folder.name, None)
+    method = f"published_{PUBLISHED_ARMS.get(arm, arm)}"
+    return Run(RunFolder(folder), method, seed, dict.fromkeys(tasks.values(), BAR), rows)

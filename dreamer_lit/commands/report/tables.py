@@ -1,0 +1,114 @@
+"""A report's tables, as plain text cells."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from dreamer_lit.commands.gauge import GAUGE_COLUMNS, gauge_remark, gauge_rows
+from dreamer_lit.commands.probe import COLUMNS as PROBE_COLUMNS
+from dreamer_lit.commands.recover import RACE_COLUMNS, race_rows
+from dreamer_lit.commands.report.comparison import Comparison, short_name
+from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.metrics import intervals
+from dreamer_lit.metrics.intervals import Estimate
+from dreamer_lit.terminal import cell
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: list[list[str]]  # a second line in a cell is shown smaller
+    note: str = ""
+
+
+def _table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], note: str = "") -> Table:
+    return Table(title, columns, [[cell(value) for value in row] for row in rows], note)
+
+
+def _with_interval(estimate: Estimate, sign: str = "") -> str:
+    interval = "" if estimate.low is None else f"\n{estimate.low:.3f} to {estimate.high:.3f}"
+    return f"{estimate.value:{sign}.3f}{interval}"
+
+
+def averages(comparison: Comparison) -> Table:
+    rows = []
+    for arm, runs in comparison.arms.items():
+        by_task = [comparison.scores(arm, task) for task in comparison.tasks]
+        cells = [_with_interval(intervals.mean(scores)) if scores else None for scores in by_task]
+        whole = comparison.table(runs)
+        pooled = [_with_interval(f(whole)) if whole else None for f in (intervals.mean, intervals.interquartile_mean)]
+        rows.append([arm, len(runs), *cells, *pooled])
+    columns = ("method", "runs", *map(short_name, comparison.tasks), "mean", "interquartile mean")
+    note = "Under each figure is its 95% bootstrap interval over seeds. One seed has none."
+    return _table(f"Mean {comparison.score_name}", columns, rows, note)
+
+
+def paired(comparison: Comparison) -> Table:
+    rows = [
+        [f"{first}\nminus {second}", gaps[0].seeds, *(_with_interval(gap, "+") for gap in gaps)]
+        for (first, second), gaps in comparison.paired_differences().items()
+    ]
+    columns = ("arms", "seeds", *map(short_name, comparison.tasks), "mean")
+    note = "Runs are paired by seed. With three seeds, the interval is just the range of the differences."
+    return _table(f"Paired differences in {comparison.score_name}", columns, rows, note)
+
+
+def continual(scores: ContinualScores) -> Table:
+    arms = {arm: [scores.of_run(run) for run in runs] for arm, runs in scores.comparison.arms.items()}
+    rows: list[list[object]] = []
+    for name in dict.fromkeys(name for runs in arms.values() for run in runs for name in run):
+        by_arm = [[run[name] for run in runs if name in run] for runs in arms.values()]
+        rows.append([name, *map(_with_quartiles, by_arm)])
+    steps = scores.sample_efficiency().values()
+    rows.append(["steps to 85% of the best peak", *(step and f"{step:,}" for step in steps)])
+    note = "Medians over seeds, with quartiles. "
+    if scores.unanchored:
+        missing = ", ".join(map(short_name, scores.unanchored))
+        note += f"These are raw returns: normalised scores and forward transfer need --single_task runs for {missing}."
+    else:
+        note += "Scores are normalised: 0 is a single-task run's start, and 1 is its end."
+    return _table("Forgetting and transfer", ("score", *arms), rows, note)
+
+
+def _with_quartiles(values: Sequence[float]) -> str | None:
+    if len(values) < 2:
+        return f"{values[0]:.3f}" if values else None
+    low, middle, high = np.percentile(values, [25, 50, 75])
+    return f"{middle:.3f}\n{low:.3f} to {high:.3f}"
+
+
+def run_list(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        steady = [value for task in run.tasks if (value := run.stability(task)) is not None]
+        steps = f"{run.rows[-1]['env_steps']:,}" if run.rows else None
+        minutes = run.seconds and f"{run.seconds / 60:.1f}"
+        rows.append([run.name, run.method, run.seed, run.complete, steps, minutes, fmean(steady) if steady else None])
+    columns = ("run", "method", "seed", "finished", "steps", "minutes", "stability")
+    note = "Stability is the share of rounds at the bar after a task's own phase, averaged over tasks."
+    return _table("Runs", columns, rows, note)
+
+
+def diagnoses(run: Run) -> Iterator[Table]:
+    if probe := run.diagnoses.get("probe"):
+        rows = [
+            [short_name(task), found["verdict"] if row is found["checkpoints"][-1] else "", *map(row.get, PROBE_COLUMNS)]
+            for task, found in probe["tasks"].items()
+            for row in found["checkpoints"]
+        ]
+        note = "A D ratio compares a head's discrimination with its value after the task's own phase."
+        yield _table("Probes", ("task", "verdict", *PROBE_COLUMNS.values()), rows, note)
+    if race := run.diagnoses.get("recover"):
+        yield _table(f"Recovery race on {short_name(race['task'])}", RACE_COLUMNS, race_rows(race))
+    logged = next((row["gauge"] for row in reversed(run.rows) if row.get("gauge")), {})
+    readings = {task: {"offline": reading, "ground_truth": None} for task, reading in logged.items()}
+    for task, found in run.diagnoses.get("gauge", {}).get("tasks", readings).items():
+        both = (found["offline"], found["ground_truth"])
+        shown = len(GAUGE_COLUMNS) if found["ground_truth"] else 3
+        rows = [row[:shown] for row in gauge_rows(*both)]
+        yield _table(f"Grading gauge on {short_name(task)}", GAUGE_COLUMNS[:shown], rows, gauge_remark(*both))
+    if routed := next((row["router_accuracy"] for row in reversed(run.rows) if "router_accuracy" in row), None):
+        yield _table("Router accuracy in the last round", ("task", "accuracy"), routed.items())
