@@ -78,7 +78,9 @@ class FitCLI(LightningCLI):
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(Trainer, "trainer")
         parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
-        parser.add_argument("--model", type=Agent, default=lazy_instance(Dreamer), help="The agent.")
+        parser.add_argument(
+            "--model", type=Agent, default=lazy_instance(Dreamer), help="The agent."
+        )
         parser.add_lightning_class_args(ReplayDataModule, "data")
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
@@ -158,7 +160,9 @@ class FitCLI(LightningCLI):
         finished = summary is not None and summary["complete"]
         resuming.refuse_changes(changed, folder, finished)
         if self.source and not resuming.continues_from(folder, self.source):
-            raise InputError(f"{folder.path} already holds a run. Give --ckpt_path a new --run_dir.")
+            raise InputError(
+                f"{folder.path} already holds a run. Give --ckpt_path a new --run_dir."
+            )
         if summary is None or (not finished and (changed or self.config.trainer.max_time)):
             return False
         state = "has already finished" if finished else "is at its trainer limit"
@@ -174,7 +178,10 @@ class FitCLI(LightningCLI):
         if self.source and not folder.last.exists():
             resuming.branch(self.source, folder)
         checkpoint = folder.latest_checkpoint()
-        say(f"Run folder: {folder.path}" + (f" (continuing from {checkpoint})" if checkpoint else ""))
+        say(
+            f"Run folder: {folder.path}"
+            + (f" (continuing from {checkpoint})" if checkpoint else "")
+        )
         try:
             self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=checkpoint)
         except MisconfigurationException as error:

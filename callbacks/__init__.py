@@ -2,16 +2,16 @@
 
 from dreamer_lit.callbacks.base import RoundCallback
 from dreamer_lit.callbacks.cloning import RealCloning
-from dreamer_lit.callbacks.freeze import Freeze
-from dreamer_lit.callbacks.frozen_heads import FrozenHeads
-from dreamer_lit.callbacks.probe import Probe
-from dreamer_lit.callbacks.transfer import WorldModelTransfer
 from dreamer_lit.callbacks.display import ProgressDisplay
 from dreamer_lit.callbacks.evaluation import Evaluation
+from dreamer_lit.callbacks.freeze import Freeze
+from dreamer_lit.callbacks.frozen_heads import FrozenHeads
 from dreamer_lit.callbacks.gauge import GradingGauge
+from dreamer_lit.callbacks.probe import Probe
 from dreamer_lit.callbacks.recorder import RunRecorder
 from dreamer_lit.callbacks.rehearsal import BoundaryFreeRehearsal, DreamRehearsal, Rehearsal
 from dreamer_lit.callbacks.task_switch import FixedBudget, TaskSwitch, UntilCompetent
+from dreamer_lit.callbacks.transfer import WorldModelTransfer
 
 __all__ = [
     "BoundaryFreeRehearsal",
@@ -20,14 +20,14 @@ __all__ = [
     "FixedBudget",
     "Freeze",
     "FrozenHeads",
-    "Probe",
-    "RealCloning",
-    "WorldModelTransfer",
     "GradingGauge",
+    "Probe",
     "ProgressDisplay",
+    "RealCloning",
     "Rehearsal",
     "RoundCallback",
     "RunRecorder",
     "TaskSwitch",
     "UntilCompetent",
+    "WorldModelTransfer",
 ]

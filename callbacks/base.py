@@ -41,5 +41,8 @@ class RoundCallback(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
-        with data.progress.timed(self.part), stream(data.seed, self.part, data.progress.round) as rng:
+        with (
+            data.progress.timed(self.part),
+            stream(data.seed, self.part, data.progress.round) as rng,
+        ):
             self.on_round_end(pl_module, data, rng)

@@ -41,7 +41,9 @@ class ProgressDisplay(ProgressBar):
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         if self._live and time.monotonic() - self._shown > REFRESH_SECONDS:
             self._shown, data = time.monotonic(), data_of(trainer)
-            latest = next((returns for _, returns in reversed(data.progress.history) if returns), {})
+            latest = next(
+                (returns for _, returns in reversed(data.progress.history) if returns), {}
+            )
             rows = [(task.name, latest.get(task.name), task.bar) for task in data.tasks]
             view = table(("task", "latest return", "bar"), rows, _status(data))
             self._live.update(view, refresh=True)

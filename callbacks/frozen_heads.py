@@ -56,10 +56,16 @@ class FrozenHeads(RoundCallback):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
         saved = self._saved_router
-        self.router = Router.from_checkpoint(pl_module, saved) if saved else Router(pl_module, self.live_steps)
+        self.router = (
+            Router.from_checkpoint(pl_module, saved)
+            if saved
+            else Router(pl_module, self.live_steps)
+        )
         pl_module.evaluation_policy = self.router
 
-    def on_round_end(self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator) -> None:
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
         catalogue = data.replay.catalogue()
         for task in data.current_tasks:
             pool = catalogue[catalogue["task"] == task]
@@ -83,7 +89,12 @@ class FrozenHeads(RoundCallback):
             self.router.freeze_head(task)
 
     def _play(
-        self, agent: Dreamer, actor: Actor, data: ReplayDataModule, task: int, rng: np.random.Generator
+        self,
+        agent: Dreamer,
+        actor: Actor,
+        data: ReplayDataModule,
+        task: int,
+        rng: np.random.Generator,
     ) -> list[Episode]:
         def player(count: int) -> Player:
             return Player(_WithActor(agent, actor), agent.observations, count, agent.device, True)
@@ -110,7 +121,9 @@ class FrozenHeads(RoundCallback):
 def _mean_embedding(agent: Dreamer, frames: Frames) -> Tensor:
     parts = zip(*(value.split(EMBEDDED_AT_ONCE) for value in frames.values()), strict=True)
     encode = agent.world_model.encoder
-    embeds = [encode({k: v.to(agent.device) for k, v in zip(frames, part, strict=True)}) for part in parts]
+    embeds = [
+        encode({k: v.to(agent.device) for k, v in zip(frames, part, strict=True)}) for part in parts
+    ]
     return torch.cat(embeds).float().mean(0)
 
 

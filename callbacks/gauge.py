@@ -47,7 +47,9 @@ class GradingGauge(RoundCallback):
         self.every, self.starts, self.siblings, self.horizon = every, starts, siblings, horizon
         self.success_reward, self.warn_below = success_reward, warn_below
 
-    def on_round_end(self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator) -> None:
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
         if data.progress.round % self.every:
             return
         graders, in_use = standard_graders(), data.progress.notices.get("grader")

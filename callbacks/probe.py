@@ -71,7 +71,11 @@ class Probe(RoundCallback):
         return {"format_version": FORMAT_VERSION, "tasks": results}
 
     def _probe_task(
-        self, agents: dict[int, Dreamer], data: ReplayDataModule, task: int, rng: np.random.Generator
+        self,
+        agents: dict[int, Dreamer],
+        data: ReplayDataModule,
+        task: int,
+        rng: np.random.Generator,
     ) -> dict[str, Any]:
         teacher, seed = next(iter(agents.values())), int(rng.integers(2**31))
 

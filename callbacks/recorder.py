@@ -24,7 +24,9 @@ PACKAGES = ("torch", "lightning", "gymnasium", "minigrid", "numpy")
 
 
 class _CheckedIO(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         write_checkpoint(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -59,7 +61,10 @@ class RunRecorder(Checkpoint):
         folder.summary.unlink(missing_ok=True)
         if trainer.ckpt_path and Path(trainer.ckpt_path) == folder.previous:
             duplicate(folder.previous, folder.last)
-        for leftover in (*folder.checkpoints.glob(f"*{PARTIAL}"), *folder.replay.glob(f"*{PARTIAL}")):
+        for leftover in (
+            *folder.checkpoints.glob(f"*{PARTIAL}"),
+            *folder.replay.glob(f"*{PARTIAL}"),
+        ):
             leftover.unlink()
         self._on_disk, self._needed_by_last = self.files.serials(), data.replay.save()
 

@@ -60,7 +60,9 @@ class Rehearsal(RoundCallback):
         catalogue = catalogue[catalogue["prefill"] == 0]
         return [catalogue[catalogue["task"] == task] for task in data.earlier_tasks]
 
-    def on_round_end(self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator) -> None:
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
         if data.is_prefill_round or "actor" in agent.frozen:
             return
         for pool in filter(len, self.pools(data)):  # a bounded replay may have lost a task
@@ -130,7 +132,9 @@ class DreamRehearsal(Rehearsal):
                 agent, starts, self.horizon, self.grader, self.selection, self.weigh_by_survival
             )
 
-    def on_round_end(self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator) -> None:
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
         data.progress.notices["grader"] = self.grader
         super().on_round_end(agent, data, rng)
 
@@ -157,7 +161,14 @@ class BoundaryFreeRehearsal(DreamRehearsal):
         weigh_by_survival: bool = True,
     ) -> None:
         super().__init__(
-            updates, learning_rate, grader, selection, horizon, starts, anchored_share, weigh_by_survival
+            updates,
+            learning_rate,
+            grader,
+            selection,
+            horizon,
+            starts,
+            anchored_share,
+            weigh_by_survival,
         )
 
     def pools(self, data: ReplayDataModule) -> list[np.ndarray]:

@@ -25,12 +25,20 @@ class WorldModelTransfer(RoundCallback):
         if data_of(trainer).progress.round > 0:
             return
         if not pl_module.transferable:
-            raise InputError(f"WorldModelTransfer needs a world model, which {type(pl_module).__name__} lacks.")
+            raise InputError(
+                f"WorldModelTransfer needs a world model, which {type(pl_module).__name__} lacks."
+            )
         source = load_agent(self.checkpoint)
-        if source.actions != pl_module.actions or not source.observations.matches(pl_module.observations):
+        if source.actions != pl_module.actions or not source.observations.matches(
+            pl_module.observations
+        ):
             raise InputError(f"{self.checkpoint} was trained on other observations or actions.")
         ours, theirs = (
-            {key: value for key, value in agent.state_dict().items() if key.startswith(agent.transferable)}
+            {
+                key: value
+                for key, value in agent.state_dict().items()
+                if key.startswith(agent.transferable)
+            }
             for agent in (pl_module, source)
         )
         for key in sorted(ours.keys() | theirs.keys()):

@@ -14,6 +14,8 @@ with:
     data: {pattern: {steps_per_update: 2}}
   Evaluation:
     evaluation: {episodes: 10}
+  SAC:
+    model: {hidden: 512, cnn_depth: 32}
   Dreamer:
     data: {batch_size: 16, sequence_length: 64}
     model:

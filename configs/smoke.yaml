@@ -13,6 +13,8 @@ with:
     model:
       size: {deter: 16, hidden: 16, latents: 4, classes: 4, cnn_depth: 2, bins: 31}
       behaviour: {starts: 8, horizon: 4}
+  SAC:
+    model: {hidden: 16, cnn_depth: 2}
   Interleaved:
     data: {pattern: {steps_per_update: 16}}
   CollectThenUpdate:
@@ -21,6 +23,10 @@ with:
     data: {retention: {capacity: 512, chunk_length: 16}}
   Rehearsal:
     rehearsal: {updates: 1}
+  FrozenHeads:
+    frozen_heads: {episodes: 2, max_steps: 20}
+  Probe:
+    probe: {episodes: 2, tries: 3, max_steps: 20}
   GradingGauge:
     gauge: {starts: 4, horizon: 4}
   Evaluation:

@@ -64,16 +64,16 @@ class ReplayDataModule(LightningDataModule):
         self,
         tasks: list[TaskSetting] = CHAIN4,  # type: ignore[assignment]
         schedule: Schedule = Sequential(),
-        num_envs: int = 16,
-        steps_per_round: int = 4000,
+        num_envs: int = 32,
+        steps_per_round: int = 4800,
         pattern: UpdatePattern = Interleaved(),
-        prefill_steps: int = 16_000,
+        prefill_steps: int = 24_000,
         prefill_every_phase: bool = True,
         pretrain_updates: int = 100,
         prefill_updates: int = 100,
         explorer: Explorer = NoveltyExplorer(),
-        batch_size: int = 32,
-        sequence_length: int = 16,
+        batch_size: int = 28,
+        sequence_length: int = 12,
         retention: Retention = Unbounded(),
         sampler: Sampler = BalancedSampler(),
         image_size: int = 64,
@@ -268,7 +268,10 @@ class ReplayDataModule(LightningDataModule):
         progress = self.progress
         progress.record |= {"prefill": self.is_prefill_round, "replay": self._replay_record()}
         if returns := self.collector.finished_returns:
-            progress.record["collected"] = {"episodes": len(returns), "return": np.mean(returns).item()}
+            progress.record["collected"] = {
+                "episodes": len(returns),
+                "return": np.mean(returns).item(),
+            }
             returns.clear()
         self.replay_was_cleared = False
         if progress.phase_ends:
@@ -291,7 +294,10 @@ class ReplayDataModule(LightningDataModule):
                 task.name: sum(len(chunk) for chunk in held if chunk.origin.task == index) / total
                 for index, task in enumerate(self.tasks)
             }
-            record.setdefault("buffers", {})[buffer] = {"rows": sum(map(len, held)), "shares": shares}
+            record.setdefault("buffers", {})[buffer] = {
+                "rows": sum(map(len, held)),
+                "shares": shares,
+            }
         return record
 
     def state_dict(self) -> dict[str, Any]:

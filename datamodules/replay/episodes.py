@@ -17,10 +17,14 @@ def rows_of_good_episodes(
     _, episode = np.unique(rows["episode"], return_inverse=True)
     good = (np.bincount(episode, rows["reward"]) > above)[episode]
     by_chunk = np.split(good, np.cumsum([len(chunk) for chunk in chunks])[:-1])
-    return [(c, np.flatnonzero(mask)) for c, mask in zip(chunks, by_chunk, strict=True) if mask.any()]
+    return [
+        (c, np.flatnonzero(mask)) for c, mask in zip(chunks, by_chunk, strict=True) if mask.any()
+    ]
 
 
-def newest_good_frames(replay: Replay, catalogue: np.ndarray, above: float, count: int) -> list[bytes]:
+def newest_good_frames(
+    replay: Replay, catalogue: np.ndarray, above: float, count: int
+) -> list[bytes]:
     """The frames of the `count` newest such episodes."""
     frames: dict[int, list[bytes]] = {}
     for chunk, rows in rows_of_good_episodes(replay, catalogue, above):

@@ -95,7 +95,9 @@ class FifoAndReservoir(Fifo):
         ratio: FIFO to reservoir, such as 25-75. It splits both the capacity and the batches.
     """
 
-    def __init__(self, capacity: int = 32_768, chunk_length: int = 64, ratio: str = "50-50") -> None:
+    def __init__(
+        self, capacity: int = 32_768, chunk_length: int = 64, ratio: str = "50-50"
+    ) -> None:
         super().__init__(capacity, chunk_length)
         parts = re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", ratio.strip())
         if not parts or not float(parts[1]) + float(parts[2]):

@@ -16,19 +16,23 @@ class Sampler(ABC):
             that expects them too often.
     """
 
-    def __init__(self, anchored_share: float = 0.375) -> None:
+    def __init__(self, anchored_share: float = 0.3) -> None:
         require_fraction(anchored_share=anchored_share)
         self.anchored_share = anchored_share
 
     @abstractmethod
-    def pools(self, catalogue: np.ndarray, current: tuple[int, ...]) -> list[tuple[float, np.ndarray]]:
+    def pools(
+        self, catalogue: np.ndarray, current: tuple[int, ...]
+    ) -> list[tuple[float, np.ndarray]]:
         """Parts of `Replay.catalogue()` with their weights, given the tasks now being played."""
 
 
 class UniformSampler(Sampler):
     """Every kept row is equally likely. It reads no task or phase label."""
 
-    def pools(self, catalogue: np.ndarray, current: tuple[int, ...]) -> list[tuple[float, np.ndarray]]:
+    def pools(
+        self, catalogue: np.ndarray, current: tuple[int, ...]
+    ) -> list[tuple[float, np.ndarray]]:
         return [(1.0, catalogue)]
 
 
@@ -39,12 +43,14 @@ class BalancedSampler(Sampler):
         current_share: The share of sequences set aside for the current task, on top of its part.
     """
 
-    def __init__(self, anchored_share: float = 0.375, current_share: float = 0.4) -> None:
+    def __init__(self, anchored_share: float = 0.3, current_share: float = 0.4) -> None:
         super().__init__(anchored_share)
         require_fraction(current_share=current_share)
         self.current_share = current_share
 
-    def pools(self, catalogue: np.ndarray, current: tuple[int, ...]) -> list[tuple[float, np.ndarray]]:
+    def pools(
+        self, catalogue: np.ndarray, current: tuple[int, ...]
+    ) -> list[tuple[float, np.ndarray]]:
         tasks = np.unique(catalogue["task"]).tolist()
         playing = [task for task in tasks if task in current] or tasks
         return [

@@ -165,7 +165,9 @@ class Replay:
         self._on_disk = set(state["on_disk"].tolist())
         for serial in sorted(self._on_disk):
             if self.files is None:
-                raise InputError("This checkpoint's replay is in its run folder. Add a RunRecorder.")
+                raise InputError(
+                    "This checkpoint's replay is in its run folder. Add a RunRecorder."
+                )
             self._keep(self._share_frames(self.files.read(serial)))
         for chunk in embedded("sealed"):
             self._keep(self._share_frames(chunk))

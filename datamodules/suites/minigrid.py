@@ -24,8 +24,15 @@ class CachedView:
         left, top, right, bottom = map(int, env.get_view_exts())
         cells = [env.carrying]
         for y in range(max(top, 0), min(bottom, grid.height)):
-            cells += grid.grid[y * grid.width + max(left, 0) : y * grid.width + min(right, grid.width)]
-        overhang = (min(left, 0), min(top, 0), max(right - grid.width, 0), max(bottom - grid.height, 0))
+            cells += grid.grid[
+                y * grid.width + max(left, 0) : y * grid.width + min(right, grid.width)
+            ]
+        overhang = (
+            min(left, 0),
+            min(top, 0),
+            max(right - grid.width, 0),
+            max(bottom - grid.height, 0),
+        )
         seen = bytes([code for cell in cells for code in (cell.encode() if cell else (255,))])
         key = (env.agent_view_size, env.see_through_walls, env.agent_dir, overhang, seen)
         if key not in _views:

@@ -12,7 +12,12 @@ from dreamer_lit.terminal import show_table
 
 
 def evaluate(
-    run_dir: str, episodes: int = 100, seed: int = 0, greedy: bool | None = None, random: bool = False, device: str = "cpu"
+    run_dir: str,
+    episodes: int = 100,
+    seed: int = 0,
+    greedy: bool | None = None,
+    random: bool = False,
+    device: str = "cpu",
 ) -> None:
     """Play a saved agent on its tasks. The last line is JSON with every episode's return.
 
@@ -36,8 +41,15 @@ def evaluate(
     run.data.arena.close()
     means = {name: fmean(values) for name, values in returns.items()}
     rows = [
-        (t.name, means[t.name], stdev(returns[t.name]) / episodes**0.5 if episodes > 1 else None, t.bar)
+        (
+            t.name,
+            means[t.name],
+            stdev(returns[t.name]) / episodes**0.5 if episodes > 1 else None,
+            t.bar,
+        )
         for t in run.data.tasks
     ]
-    show_table(("task", "mean return", "standard error", "bar"), rows, f"{episodes} episodes a task")
+    show_table(
+        ("task", "mean return", "standard error", "bar"), rows, f"{episodes} episodes a task"
+    )
     print(json.dumps({"returns": means, "episodes": returns}))

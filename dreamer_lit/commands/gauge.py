@@ -74,12 +74,17 @@ def _against_reality(
     graders = {}
     for name, grader in standard_graders().items():
         scores = grader(dream, agent.behaviour.discount)
-        graders[name] = {"dreamed": grading_quality(scores, dreamed), "real": grading_quality(scores, real)}
+        graders[name] = {
+            "dreamed": grading_quality(scores, dreamed),
+            "real": grading_quality(scores, real),
+        }
     return {
         "dreams": len(real),
         "dreamed_successes": int(dreamed.sum()),
         "real_successes": int(real.sum()),
-        "dreamed_successes_real": round(real[dreamed].float().mean().item(), 4) if dreamed.any() else None,
+        "dreamed_successes_real": round(real[dreamed].float().mean().item(), 4)
+        if dreamed.any()
+        else None,
         "graders": graders,
     }
 
@@ -96,7 +101,14 @@ def gauge_rows(stored: dict[str, Any] | None, truth: dict[str, Any] | None) -> l
     return rows
 
 
-GAUGE_COLUMNS = ("grader", "offline AUC", "offline purity", "dreamed AUC", "real AUC", "real purity")
+GAUGE_COLUMNS = (
+    "grader",
+    "offline AUC",
+    "offline purity",
+    "dreamed AUC",
+    "real AUC",
+    "real purity",
+)
 
 
 def gauge_remark(stored: dict[str, Any] | None, truth: dict[str, Any] | None) -> str:

@@ -39,7 +39,9 @@ def real_starts(
     lengths = np.array([len(episode.frames) for episode in episodes])
     chosen = rng.integers(len(episodes), size=count)  # long failures must not crowd out the rest
     rows = rng.integers(lengths[chosen] - 1)
-    starts = [Start(episodes[i], row) for i, row in zip(chosen.tolist(), rows.tolist(), strict=True)]
+    starts = [
+        Start(episodes[i], row) for i, row in zip(chosen.tolist(), rows.tolist(), strict=True)
+    ]
     return starts, features[(lengths.cumsum() - lengths)[chosen] + rows]
 
 
@@ -54,7 +56,9 @@ def restore(environment: Environment, start: Start) -> None:
             raise CannotCopy
 
 
-def play_for_real(environment: Environment, starts: list[Start], dream: Dream) -> tuple[Tensor, Tensor]:
+def play_for_real(
+    environment: Environment, starts: list[Start], dream: Dream
+) -> tuple[Tensor, Tensor]:
     """The real rewards and continues [H, N] under each dream's actions."""
     reward, continues = torch.zeros(dream.reward.shape), torch.ones(dream.reward.shape)
     actions, siblings = dream.action.float().cpu().numpy(), reward.shape[1] // len(starts)

@@ -41,7 +41,9 @@ def probe(
     """
     require_non_negative(seed=seed)
     run = SavedRun(run_dir, device)
-    result = Probe(episodes, tries).diagnose(run.folder, run.dreamer("probe"), run.phase, run.data, seed)
+    result = Probe(episodes, tries).diagnose(
+        run.folder, run.dreamer("probe"), run.phase, run.data, seed
+    )
     run.data.arena.close()
     for task, found in result["tasks"].items():
         if found["checkpoints"]:

@@ -60,7 +60,9 @@ def short_errors() -> Iterator[None]:
         _exit(f"error: {error}", 1)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            _exit(f"error: The disk is full ({error}). Free some space, then run again to go on.", 1)
+            _exit(
+                f"error: The disk is full ({error}). Free some space, then run again to go on.", 1
+            )
         if error.filename is None:
             raise
         _exit(f"error: Cannot use {error.filename}: {error.strerror}.", 1)

@@ -25,7 +25,14 @@ Teacher = Literal["rl", "imitation"]
 PASSES_RUNNING = 3
 OTHERS_EVERY = 4  # evaluations of the lost task between two of the other tasks
 FRESH_EPISODES = 100
-RACE_COLUMNS = ("teacher", "passed after", "updates", "fresh return before", "fresh return after", "seconds")
+RACE_COLUMNS = (
+    "teacher",
+    "passed after",
+    "updates",
+    "fresh return before",
+    "fresh return after",
+    "seconds",
+)
 
 
 def recover(
@@ -76,7 +83,9 @@ def recover(
     lessons = {"rl": _reinforce, "imitation": lambda *given: _imitate(imitation, *given)}
     folder = Path(out) if out else run.folder.path
     results = {
-        teacher: race.run(teacher, lessons[teacher], folder / "recovered" / f"task{lost}_{teacher}.ckpt")
+        teacher: race.run(
+            teacher, lessons[teacher], folder / "recovered" / f"task{lost}_{teacher}.ckpt"
+        )
         for teacher in teachers
     }
     run.data.arena.close()
@@ -88,7 +97,14 @@ def recover(
 def race_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:
     task = result["task"]
     return [
-        (name, t["passed_after"], t["updates"], t["before"][task], t["after"][task], round(t["seconds"]))
+        (
+            name,
+            t["passed_after"],
+            t["updates"],
+            t["before"][task],
+            t["after"][task],
+            round(t["seconds"]),
+        )
         for name, t in result["teachers"].items()
     ]
 
@@ -101,7 +117,9 @@ def _most_forgotten(run: SavedRun) -> int:
         if own:
             drops[index] = np.mean(own[-3:]) - np.mean([r[task.name] for _, r in history[-3:]])
     if not drops:
-        raise InputError("This run has no evaluations to find the lost task by. Name it with --task.")
+        raise InputError(
+            "This run has no evaluations to find the lost task by. Name it with --task."
+        )
     return max(drops, key=lambda index: drops[index])
 
 
@@ -116,7 +134,11 @@ def _reinforce(
 
 
 def _imitate(
-    rehearsal: DreamRehearsal, agent: Dreamer, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
+    rehearsal: DreamRehearsal,
+    agent: Dreamer,
+    data: ReplayDataModule,
+    pool: np.ndarray,
+    rng: np.random.Generator,
 ) -> Iterator[None]:
     assert rehearsal.learning_rate is not None
     optimizer = agent.adam(agent.actor, rehearsal.learning_rate, agent.behaviour.clip)
@@ -178,13 +200,20 @@ class _Race:
         played = catalogue[catalogue["prefill"] == 0]
         return played if len(played) else catalogue
 
-    def _returns(self, agent: Dreamer, tasks: list[int], episodes: int, update: int) -> dict[str, float]:
+    def _returns(
+        self, agent: Dreamer, tasks: list[int], episodes: int, update: int
+    ) -> dict[str, float]:
         data = self.saved.data
         with stream(self.seed, "race evaluation", update) as rng:
             played = data.arena.play(agent.player, tasks, episodes, rng, self.saved.episode_limit)
-        return {data.tasks[t].name: round(mean_return(e), 4) for t, e in zip(tasks, played, strict=True)}
+        return {
+            data.tasks[t].name: round(mean_return(e), 4) for t, e in zip(tasks, played, strict=True)
+        }
 
     def _save(self, agent: Dreamer, target: Path) -> None:
         config = read_checkpoint(self.saved.checkpoint)["config"]
-        write_checkpoint({"agent": agent.description(), "state_dict": agent.state_dict(), "config": config}, target)
+        write_checkpoint(
+            {"agent": agent.description(), "state_dict": agent.state_dict(), "config": config},
+            target,
+        )
         say(f"Wrote {target}")

@@ -39,7 +39,14 @@ def saved_config(folder: RunFolder) -> dict[str, Any] | None:
     """An existing run's config. Refuses a folder in which `fit` would overwrite other files."""
     if folder.config.is_file() and "format_version" in (saved := read_mapping(folder.config)):
         return saved
-    for path in (folder.config, folder.metrics, folder.summary, folder.checkpoints, folder.replay, folder.report):
+    for path in (
+        folder.config,
+        folder.metrics,
+        folder.summary,
+        folder.checkpoints,
+        folder.replay,
+        folder.report,
+    ):
         if path.exists():
             raise InputError(
                 f"{folder.path} is not a run folder, but already holds {path.name}. "
@@ -118,7 +125,11 @@ def branch(source: Path, folder: RunFolder) -> None:
     state = next((v for v in checkpoint.values() if isinstance(v, dict) and "replay" in v), None)
     if state is None:
         raise InputError(f"{source} holds an agent, but no training state to go on from.")
-    needed, ours, theirs = state["replay"]["on_disk"], ChunkFiles(folder.replay), ChunkFiles(origin.replay)
+    needed, ours, theirs = (
+        state["replay"]["on_disk"],
+        ChunkFiles(folder.replay),
+        ChunkFiles(origin.replay),
+    )
     present = [theirs.path(serial).is_file() for serial in needed.tolist()]
     if not all(present):
         warnings.warn(
@@ -130,4 +141,6 @@ def branch(source: Path, folder: RunFolder) -> None:
     for serial in needed.tolist():
         duplicate(theirs.path(serial), ours.path(serial))
     write_checkpoint(checkpoint, folder.last)
-    folder.write_rows([row for row in origin.read_rows() if row["round"] < state["progress"]["round"]])
+    folder.write_rows(
+        [row for row in origin.read_rows() if row["round"] < state["progress"]["round"]]
+    )

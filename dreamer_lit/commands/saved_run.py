@@ -12,10 +12,10 @@ from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.runs.atomic import write_json
 from dreamer_lit.runs.checkpoints import read_checkpoint
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.loading import load_agent
-from dreamer_lit.runs.atomic import write_json
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.terminal import say
 
@@ -34,7 +34,9 @@ class SavedRun:
         self.checkpoint, self.device = checkpoint, device
         self.config = checkpoint_config(checkpoint)
         if "data" not in self.config:
-            raise InputError(f"{checkpoint} names no tasks: it was not written by `dreamer-lit fit`.")
+            raise InputError(
+                f"{checkpoint} names no tasks: it was not written by `dreamer-lit fit`."
+            )
         self.agent: Agent = load_agent(checkpoint, device)
         parser = ArgumentParser(exit_on_error=False)
         parser.add_class_arguments(ReplayDataModule, "data")

@@ -31,7 +31,9 @@ def trainer_arguments(settings: dict[str, Any], folder: RunFolder) -> dict[str, 
     if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if settings["logger"] in (None, True):
-        settings["logger"] = TensorBoardLogger(folder.path, "tensorboard", "", default_hp_metric=False)
+        settings["logger"] = TensorBoardLogger(
+            folder.path, "tensorboard", "", default_hp_metric=False
+        )
     settings["default_root_dir"] = folder.path
     settings["callbacks"] = _as_list(settings["callbacks"])
     # One process, whatever Slurm or MPI variables are set around it.
@@ -49,8 +51,14 @@ def _refuse_unsupported(settings: dict[str, Any]) -> None:
         devices = [part for part in devices.split(",") if part.strip()]
     if devices in (-1, "-1"):
         devices = max(1, torch.cuda.device_count())
-    count = len(devices) if isinstance(devices, list) else int(devices) if str(devices).isdigit() else 1
-    if count > 1 or settings["num_nodes"] > 1 or settings["strategy"] not in ("auto", "single_device"):
+    count = (
+        len(devices) if isinstance(devices, list) else int(devices) if str(devices).isdigit() else 1
+    )
+    if (
+        count > 1
+        or settings["num_nodes"] > 1
+        or settings["strategy"] not in ("auto", "single_device")
+    ):
         raise InputError(
             "Training on more than one device is not supported. Set --trainer.devices=1, and use "
             "`dreamer-lit sweep` to run one seed on each device."

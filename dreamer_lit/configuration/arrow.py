@@ -31,7 +31,14 @@ _SCHEDULE = {
 }
 _REQUIRED = ("epochs", "steps_per_batch", "n_sync", "gen_seq_len", "data_n", "data_t")
 _COUNTS = (*_REQUIRED, "ac_train_steps", "ac_train_sync", "mb_n_size", "mb_t_size", "data_n_max")
-_COUNTS += ("sac_dv3_data_n_max", "sac_batch_size", "env_repeat", "action_space", "img_size", "mlp_layers")
+_COUNTS += (
+    "sac_dv3_data_n_max",
+    "sac_batch_size",
+    "env_repeat",
+    "action_space",
+    "img_size",
+    "mlp_layers",
+)
 _OTHERS = ("esc", "replay_buffers", "algorithm", "seed", "wm_lr", "fresh_ac", "random_policy")
 _OTHERS += ("arrow_replay_capacity_ratio", "log_frequency", "wall_time_optimisation")
 _KNOWN = (*_COUNTS, *_OTHERS, *_ARCHITECTURE, *_SAC, *_SCHEDULE)
@@ -90,8 +97,12 @@ def _check(config: dict[str, Any]) -> None:
     esc, buffers = config["esc"], config.get("replay_buffers", [])
     _known_keys(esc, ("env_schedule_type", "env_configs", "kwargs"), "esc")
     _known_keys(esc.get("kwargs", {}), ("swap_sched",), "esc.kwargs")
-    _one_of(esc["env_schedule_type"], ("SequentialEnvironments", "AllEnvironments"), "env_schedule_type")
-    if not (isinstance(esc["env_configs"], list) and esc["env_configs"] and isinstance(buffers, list)):
+    _one_of(
+        esc["env_schedule_type"], ("SequentialEnvironments", "AllEnvironments"), "env_schedule_type"
+    )
+    if not (
+        isinstance(esc["env_configs"], list) and esc["env_configs"] and isinstance(buffers, list)
+    ):
         raise InputError("esc.env_configs must be a list of tasks, and replay_buffers a list.")
     for task in esc["env_configs"]:
         _known_keys(task, ("name", "kwargs", "rew_scale"), "esc.env_configs")
@@ -139,8 +150,13 @@ def _convert(config: dict[str, Any]) -> dict[str, Any]:
         "data": data,
         "rehearsal": None,
         "gauge": None,
-        "task_switch": {"class_path": "FixedBudget", "init_args": {"max_steps": epochs_per_phase * steps}},
-        "with": {"Evaluation": {"evaluation": {"every": 10, "episodes": episodes, "greedy": False}}},
+        "task_switch": {
+            "class_path": "FixedBudget",
+            "init_args": {"max_steps": epochs_per_phase * steps},
+        },
+        "with": {
+            "Evaluation": {"evaluation": {"every": 10, "episodes": episodes, "greedy": False}}
+        },
     }
 
 

@@ -82,14 +82,18 @@ def config_layers(reference: str) -> list[Layer]:
 
 
 def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
-    settings = convert_arrow_config(settings, source) if is_arrow_config(settings) else dict(settings)
+    settings = (
+        convert_arrow_config(settings, source) if is_arrow_config(settings) else dict(settings)
+    )
     if "format_version" in settings:
         check_version(settings.pop("format_version"), source)
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
     included = settings.pop("include", [])
     if kind is not None and kind not in KINDS:
         raise InputError(f"{source}: kind must be one of {', '.join(KINDS)}, but is {kind!r}.")
-    if not isinstance(conditional, dict) or not all(isinstance(s, dict) for s in conditional.values()):
+    if not isinstance(conditional, dict) or not all(
+        isinstance(s, dict) for s in conditional.values()
+    ):
         raise InputError(f"{source}: `with` must map class or preset names to settings.")
     if not isinstance(included, list) or not all(name in preset_names() for name in included):
         raise InputError(f"{source}: `include` must be a list of presets, but is {included!r}.")

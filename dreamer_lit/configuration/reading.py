@@ -57,7 +57,9 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_st
 
 def parse_yaml(text: str, source: object) -> Any:
     if len(text) > MAX_BYTES:
-        raise InputError(f"{source} is larger than {MAX_BYTES // 1024} KiB, the limit for a config.")
+        raise InputError(
+            f"{source} is larger than {MAX_BYTES // 1024} KiB, the limit for a config."
+        )
     try:
         check_limits(text, source)
         documents = [doc for doc in yaml.load_all(text, _Loader) if doc is not None]

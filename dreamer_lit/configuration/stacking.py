@@ -21,7 +21,9 @@ RATIO = "data.retention.ratio"
 
 
 def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
-    printing = [layer.flag for layer in layers if layer.flag and layer.flag.startswith(PRINT_CONFIG)]
+    printing = [
+        layer.flag for layer in layers if layer.flag and layer.flag.startswith(PRINT_CONFIG)
+    ]
     ratio = [layer for layer in layers if layer.flag and RATIO in layer.settings]
     in_place = [
         argument
@@ -40,13 +42,19 @@ def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
 
 def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:
     late: dict[str, Any] = {}
-    for index, layer in sorted(enumerate(layers), key=lambda pair: (*KINDS, None).index(pair[1].kind)):
+    for index, layer in sorted(
+        enumerate(layers), key=lambda pair: (*KINDS, None).index(pair[1].kind)
+    ):
         own = [later.settings for later in layers[index + 1 :] if later.kind is None]
         named_later = {key for settings in own for key, _ in flatten(settings)}
         sections = [layer.settings] if layer.kind == "size" else []
         sections += [settings for name, settings in layer.conditional.items() if name in in_use]
         for section in sections:
-            late |= {key: value for key, value in flatten(section) if key not in named_later}
+            for key, value in flatten(section):
+                if key not in named_later:
+                    # Naming a class drops what earlier presets set for the one it replaces.
+                    late = {k: v for k, v in late.items() if not k.startswith(f"{key}.")}
+                    late[key] = value
     return late
 
 
@@ -81,10 +89,19 @@ def shorten(message: str, known_keys: Sequence[str]) -> str:
     )
     if unknown:
         group = re.findall(r"Group '([^']+)'", message)
-        name, _ = next(flatten({".".join([*keys, *group, next(filter(None, unknown.groups()))]): 0}))
+        name, _ = next(
+            flatten({".".join([*keys, *group, next(filter(None, unknown.groups()))]): 0})
+        )
         hint = suggestion(name, set(known_keys) - {name}) or " `fit --print_config` lists them all."
         return f"Unknown setting {name!r}.{hint}"
-    noise = ("NoneType", "Does not validate", "Subtypes:", "Errors:", "Given value type", "arser key")
+    noise = (
+        "NoneType",
+        "Does not validate",
+        "Subtypes:",
+        "Errors:",
+        "Given value type",
+        "arser key",
+    )
     lines = [line.strip(" -") for line in message.splitlines() if not any(n in line for n in noise)]
     reason = " ".join(dict.fromkeys(line for line in lines if not line.startswith("Problem with")))
     subject = f"Bad value for {'.'.join(keys)}" if keys else "Bad settings"

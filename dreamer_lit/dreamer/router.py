@@ -62,7 +62,13 @@ class Router:
             frozen = self.heads[index].act(features, greedy)
             action = torch.where((task == index)[:, None], frozen, action)
         action = action.clamp(-1, 1)
-        return action, {"features": features, "action": action, "steps": steps, "seen": seen, "task": task}
+        return action, {
+            "features": features,
+            "action": action,
+            "steps": steps,
+            "seen": seen,
+            "task": task,
+        }
 
     def to_checkpoint(self) -> dict[str, Any]:
         return {

@@ -30,8 +30,8 @@ class Architecture:
         uniform_mix: Share of the uniform distribution in latents and discrete actions.
     """
 
-    deter: int = 192
-    hidden: int = 160
+    deter: int = 128
+    hidden: int = 128
     latents: int = 12
     classes: int = 16  # torch's CPU softmax is ten times slower below 16
     cnn_depth: int = 8
@@ -64,12 +64,12 @@ class WorldSettings:
         vector_scale: Weight of the vector reconstruction, whose errors are tiny beside the KL.
     """
 
-    learning_rate: float = 1.5e-3
+    learning_rate: float = 2e-3
     adam_eps: float = 1e-8
     clip: float = 100.0
     dynamics_scale: float = 0.5
     representation_scale: float = 0.1
-    free_nats: float = 1.0
+    free_nats: float = 0.5
     vector_scale: float = 50.0
 
     def __post_init__(self) -> None:
@@ -95,13 +95,13 @@ class BehaviourSettings:
         return_scale_rate: How fast the running range of returns moves.
     """
 
-    learning_rate: float = 4e-4
+    learning_rate: float = 1e-3
     adam_eps: float = 1e-5
     clip: float = 100.0
-    starts: int | None = 96
+    starts: int | None = 224
     context: int | None = None
-    horizon: int = 10
-    discount: float = 0.98
+    horizon: int = 4
+    discount: float = 0.93
     return_lambda: float = 0.95
     entropy: float = 4e-3
     slow_rate: float = 0.05

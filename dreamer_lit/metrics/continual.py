@@ -84,7 +84,9 @@ class WorstCaseAccuracy(MinAccuracy):
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
         k = len(visits)
-        return q[-1, current] / k + (0 if k == 1 else (1 - 1 / k) * super().score(q, visits, current))
+        return q[-1, current] / k + (
+            0 if k == 1 else (1 - 1 / k) * super().score(q, visits, current)
+        )
 
 
 class ForwardTransfer(ContinualMetric):
@@ -100,7 +102,9 @@ class ForwardTransfer(ContinualMetric):
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
         first = [own[0] for own in visits.values()]
-        return _mean([q[v.start : v.end + 1, v.task].mean() / self.single_task[v.task] - 1 for v in first])
+        return _mean(
+            [q[v.start : v.end + 1, v.task].mean() / self.single_task[v.task] - 1 for v in first]
+        )
 
 
 class ZeroShot(ContinualMetric):
@@ -135,7 +139,9 @@ class SampleEfficiency(Metric):
     def __init__(self, best_peak: float, share: float = 0.85) -> None:
         super().__init__()
         self.goal = best_peak - (1 - share) * abs(best_peak)
-        self.add_state("first_step", torch.tensor(torch.inf, dtype=torch.float64), dist_reduce_fx="min")
+        self.add_state(
+            "first_step", torch.tensor(torch.inf, dtype=torch.float64), dist_reduce_fx="min"
+        )
 
     def update(self, steps: Tensor, scores: Tensor) -> None:
         reached = steps.double().masked_fill(scores < self.goal, torch.inf)

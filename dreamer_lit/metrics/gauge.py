@@ -11,7 +11,9 @@ DEATH_REWARD = 0.05
 ENDED_BELOW = 0.5
 
 
-def outcomes(reward: Tensor, continues: Tensor, threshold: float = SUCCESS_REWARD) -> tuple[Tensor, Tensor]:
+def outcomes(
+    reward: Tensor, continues: Tensor, threshold: float = SUCCESS_REWARD
+) -> tuple[Tensor, Tensor]:
     """Which of [H, N] trajectories succeed, and which die.
 
     A success pays above the threshold no later than its end. A death ends without paying.

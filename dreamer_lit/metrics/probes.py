@@ -56,7 +56,11 @@ def _discrimination(reading: Tensor, marked: Tensor) -> float | None:
 def reconstruction_loss(agent: "Dreamer", features: Tensor, batch: Batch) -> float:
     """Per row, for one long sequence [T, 1]."""
     total, batch = 0.0, batch.to(agent.device)
-    parts = zip(features[:, 0].split(DECODED_AT_ONCE), batch.frame_index[:, 0].split(DECODED_AT_ONCE), strict=True)
+    parts = zip(
+        features[:, 0].split(DECODED_AT_ONCE),
+        batch.frame_index[:, 0].split(DECODED_AT_ONCE),
+        strict=True,
+    )
     for part, index in parts:
         frames = {key: value[index] for key, value in batch.frames.items()}
         total += len(part) * float(sum(agent.world_model.decoder.losses(part, frames).values()))
@@ -103,7 +107,9 @@ def actor_figures(
     figures = {}
     for name, features in (("stored", stored), ("reencoded", reencoded)):
         pairs = zip(actor.probs(features), choices, strict=True)
-        margin = torch.stack([action_margin(probs.log(), choice) for probs, choice in pairs]).amin(0)
+        margin = torch.stack([action_margin(probs.log(), choice) for probs, choice in pairs]).amin(
+            0
+        )
         figures[f"margin_{name}"] = _number(margin.mean()) if margin.isfinite().all() else None
         figures[f"flipped_{name}"] = _number((margin < 0).float().mean())
     return figures
@@ -115,7 +121,9 @@ def ratios(own: Figures, later: Figures) -> Figures:
     for head in ("reward", "termination"):
         before, after = own[f"{head}_discrimination"], later[f"{head}_discrimination"]
         usable = before is not None and before > WEAK_SIGNAL
-        shares[f"{head}_ratio"] = round(after / before, 4) if usable and before and after is not None else None
+        shares[f"{head}_ratio"] = (
+            round(after / before, 4) if usable and before and after is not None else None
+        )
     blind, best, now = own["blind_reconstruction"], own["reconstruction"], later["reconstruction"]
     assert blind is not None and best is not None and now is not None
     usable = blind - best > WEAK_SIGNAL * blind

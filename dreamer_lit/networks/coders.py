@@ -66,7 +66,11 @@ class Decoder(nn.Module):
             self.parts["image"] = ImageDecoder(features, space.image_size, channels, depth)
         if space.classes:
             self.one_hot = OneHot(space.classes)
-            self.parts["symbols"] = mlp(features, hidden, layers, self.one_hot.size)
+            self.parts["symbols"] = head = mlp(features, hidden, layers, self.one_hot.size)
+            # Start at each symbol's base rate, which would take hundreds of updates to learn.
+            classes = torch.tensor(space.classes)
+            base_rate = (1 / classes).repeat_interleave(classes).logit(0.01)
+            head.get_parameter(f"{len(head) - 1}.bias").data.copy_(base_rate)
         if width := space.width("vector"):
             self.parts["vector"] = mlp(features, hidden, layers, width)
 

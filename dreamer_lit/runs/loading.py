@@ -69,7 +69,9 @@ def _import_class(path: str, needs: str) -> Any:
     try:
         kind = getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError):
-        raise InputError(f"The checkpoint needs the class {path}, which is not importable.") from None
+        raise InputError(
+            f"The checkpoint needs the class {path}, which is not importable."
+        ) from None
     if not (isinstance(kind, type) and hasattr(kind, needs)):
         raise InputError(f"The checkpoint names {path}, which is no agent or policy.")
     return kind

@@ -79,7 +79,9 @@ class SAC(Agent):
 
     def build_networks(self) -> None:
         if self.actions.kind != "single":
-            raise InputError(f"SAC needs Discrete actions, but these are {self.actions.describe()}.")
+            raise InputError(
+                f"SAC needs Discrete actions, but these are {self.actions.describe()}."
+            )
         given = self.hparams
         shape = (self.observations, self.actions.size, given["hidden"], given["cnn_depth"])
         self.actor, self.critics = Heads(*shape, count=1), Heads(*shape, count=2)
@@ -94,7 +96,9 @@ class SAC(Agent):
         return {
             "critic": self.adam(self.critics, rate, clip),
             "actor": self.adam(self.actor, given["actor_learning_rate"] or rate, clip),
-            "temperature": self.adam(self.log_temperature, given["temperature_learning_rate"] or rate, clip),
+            "temperature": self.adam(
+                self.log_temperature, given["temperature_learning_rate"] or rate, clip
+            ),
         }
 
     def on_train_epoch_start(self) -> None:
@@ -133,7 +137,12 @@ class SAC(Agent):
         if self._schedule_runs:
             self.target_entropy.observe(entropy)
         move_towards(self.target_critics, self.critics, self.hparams["target_rate"])
-        return {"critic": critic_loss, "actor": actor_loss, "entropy": entropy, "temperature": temperature}
+        return {
+            "critic": critic_loss,
+            "actor": actor_loss,
+            "entropy": entropy,
+            "temperature": temperature,
+        }
 
     def _log_probs(self, frames: Frames) -> Tensor:
         return self.actor(frames)[0].log_softmax(-1)

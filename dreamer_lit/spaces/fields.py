@@ -59,7 +59,9 @@ class Field:
         value = np.asarray(observation)
         resizable = not exact and self.kind == "image" and value.ndim == len(self.shape)
         if value.shape != self.shape and not resizable:
-            raise InputError(f"{self.name!r} has shape {value.shape}, but {self.shape} is declared.")
+            raise InputError(
+                f"{self.name!r} has shape {value.shape}, but {self.shape} is declared."
+            )
         if value.dtype.kind not in "biuf":
             raise InputError(f"{self.name!r} holds {value.dtype.name}, not numbers.")
         if value.dtype.kind == "f" and not (np.abs(value) <= np.finfo(np.float32).max).all():

@@ -64,7 +64,11 @@ def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image]
             with closing(environment):
                 drawn = []
                 for row, expected in enumerate(episode.frames):
-                    frame = environment.step(episode.actions[row]).frame if row else environment.reset(episode.seed)
+                    frame = (
+                        environment.step(episode.actions[row]).frame
+                        if row
+                        else environment.reset(episode.seed)
+                    )
                     if frame != expected:
                         return None
                     drawn.append(pictures.fit(np.asarray(environment.env.render())))

@@ -63,7 +63,9 @@ class Comparison:
     def _by_seed(self, arm: str) -> dict[int, list[float]]:
         seeds = dict.fromkeys(run.seed for run in self.arms[arm] if run.seed is not None)
         tables = {s: self.table([run for run in self.arms[arm] if run.seed == s]) for s in seeds}
-        return {s: [fmean(c) for c in zip(*table, strict=True)] for s, table in tables.items() if table}
+        return {
+            s: [fmean(c) for c in zip(*table, strict=True)] for s, table in tables.items() if table
+        }
 
 
 def group(runs: Sequence[Run]) -> list[Comparison]:

@@ -30,11 +30,15 @@ class ContinualScores:
         for number, cycle in enumerate(cycles, 1):
             label = f", cycle {number}" if len(cycles) > 1 else ""
             wanted.append((f"forgetting (earlier tasks){label}", metrics.Forgetting(), cycle))
-            wanted.append((f"forgetting (all tasks, ARROW's){label}", metrics.Forgetting("all"), cycle))
+            wanted.append(
+                (f"forgetting (all tasks, ARROW's){label}", metrics.Forgetting("all"), cycle)
+            )
             if self.anchors is not None:
                 untrained, final, during = self.anchors
                 baseline = normalise(during, untrained, final)
-                wanted.append((f"forward transfer{label}", metrics.ForwardTransfer(baseline), cycle))
+                wanted.append(
+                    (f"forward transfer{label}", metrics.ForwardTransfer(baseline), cycle)
+                )
         wanted += [
             ("zero-shot transfer", metrics.ZeroShot(), rows),
             ("ACC", metrics.AverageAccuracy(), rows),
@@ -62,7 +66,9 @@ class ContinualScores:
         return steps
 
     def _scores(self, row: Row) -> Tensor:
-        returns = torch.tensor([row["returns"].get(t, torch.nan) for t in self.tasks], dtype=torch.float64)
+        returns = torch.tensor(
+            [row["returns"].get(t, torch.nan) for t in self.tasks], dtype=torch.float64
+        )
         return returns if self.anchors is None else normalise(returns, *self.anchors[:2])
 
     def _median_curve(self, runs: Sequence[Run]) -> tuple[Tensor, Tensor] | None:

@@ -153,9 +153,20 @@ def races(runs: Sequence[Run]) -> Figure:
     for run, axes in zip(runs, panels, strict=True):
         race = run.diagnoses["recover"]
         for teacher, result in race["teachers"].items():
-            points = [(point["updates"], point["returns"][race["task"]]) for point in result["curve"]]
-            axes.plot(*zip(*points, strict=True), "o-", color=colour(teachers.index(teacher)), markersize=3)
+            points = [
+                (point["updates"], point["returns"][race["task"]]) for point in result["curve"]
+            ]
+            axes.plot(
+                *zip(*points, strict=True),
+                "o-",
+                color=colour(teachers.index(teacher)),
+                markersize=3,
+            )
         axes.axhline(race["bar"], color="#777777", linewidth=0.7, linestyle="--")
-        axes.set(title=f"{_label(run.name, 34)}\n{_label(race['task'], 34)}", xlabel="updates", ylabel="return")
+        axes.set(
+            title=f"{_label(run.name, 34)}\n{_label(race['task'], 34)}",
+            xlabel="updates",
+            ylabel="return",
+        )
     _legend(figure, teachers)
     return figure

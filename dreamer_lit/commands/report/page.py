@@ -35,7 +35,9 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
                 "animations": _animations(comparison, out / "figures", suffix) if animate else [],
             }
         )
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(TEMPLATE.read_text("utf-8"))
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
+        TEMPLATE.read_text("utf-8")
+    )
     page = template.render(
         version=__version__,
         sections=sections,
@@ -61,7 +63,10 @@ def _figures(comparison: Comparison, folder: Path, suffix: str) -> dict[str, str
         }
         if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
             drawn["races"] = figures.races(raced)
-        return {name: _embedded(figures.save(f, folder / f"{name}{suffix}"), "png") for name, f in drawn.items()}
+        return {
+            name: _embedded(figures.save(f, folder / f"{name}{suffix}"), "png")
+            for name, f in drawn.items()
+        }
 
 
 def _animations(comparison: Comparison, folder: Path, suffix: str) -> list[dict[str, Any]]:
@@ -94,4 +99,8 @@ def _buffers(run: Run) -> dict[str, Any] | None:
         for row in run.rows
         if "buffers" in row.get("replay", {})
     ]
-    return {"run": run.name, "tasks": list(map(short_name, run.tasks)), "rounds": rounds} if rounds else None
+    return (
+        {"run": run.name, "tasks": list(map(short_name, run.tasks)), "rounds": rounds}
+        if rounds
+        else None
+    )

@@ -69,7 +69,9 @@ def find_runs(paths: Sequence[str]) -> list[Run]:
             published = not (folder / "metrics.jsonl").is_file()
             runs.append(_read_published(folder) if published else _read_ours(RunFolder(folder)))
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"The run in {folder} has a missing or malformed entry: {error}") from None
+            raise InputError(
+                f"The run in {folder} has a missing or malformed entry: {error}"
+            ) from None
         runs[-1].name = folder.relative_to(root).as_posix()
     return runs
 
@@ -87,11 +89,17 @@ def _read_ours(folder: RunFolder) -> Run:
     rows, summary = folder.read_rows(), folder.read_summary() or {}
     for row in rows:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
-        row["phase"], row["env_steps"], row["task"] = int(row["phase"]), int(row["env_steps"]), row["task"]
+        row["phase"], row["env_steps"], row["task"] = (
+            int(row["phase"]),
+            int(row["env_steps"]),
+            row["task"],
+        )
     config = read_mapping(folder.config) if folder.config.is_file() else {}
     tasks = summary.get("tasks") or dict.fromkeys(task for row in rows for task in row["returns"])
     bars = summary.get("bars") or _bars(config, list(tasks))
-    diagnoses = {name: read_json(folder.result(name)) for name in DIAGNOSES if folder.result(name).is_file()}
+    diagnoses = {
+        name: read_json(folder.result(name)) for name in DIAGNOSES if folder.result(name).is_file()
+    }
     for name, result in diagnoses.items():
         check_version(result.get("format_version"), folder.result(name))
     return Run(
@@ -117,13 +125,17 @@ def _bars(config: dict[str, Any], tasks: list[str]) -> dict[str, float | None]:
 
 def _read_published(folder: Path) -> Run:
     written = read_json_lines(folder / PUBLISHED_METRICS)
-    tasks = {row["phase"]: re.sub(r"^minigrid_(.*)", r"MiniGrid-\1-v0", row["task"]) for row in written}
+    tasks = {
+        row["phase"]: re.sub(r"^minigrid_(.*)", r"MiniGrid-\1-v0", row["task"]) for row in written
+    }
     rows = [
         {
             "phase": row["phase"],
             "task": tasks[row["phase"]],
             "env_steps": row["chain_step"],
-            "returns": {task: float(row[f"ret_{j}"]) for j, task in tasks.items() if f"ret_{j}" in row},
+            "returns": {
+                task: float(row[f"ret_{j}"]) for j, task in tasks.items() if f"ret_{j}" in row
+            },
         }
         for row in written
     ]

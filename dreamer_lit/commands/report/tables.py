@@ -24,7 +24,9 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def _table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], note: str = "") -> Table:
+def _table(
+    title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
+) -> Table:
     return Table(title, columns, [[cell(value) for value in row] for row in rows], note)
 
 
@@ -39,7 +41,10 @@ def averages(comparison: Comparison) -> Table:
         by_task = [comparison.scores(arm, task) for task in comparison.tasks]
         cells = [_with_interval(intervals.mean(scores)) if scores else None for scores in by_task]
         whole = comparison.table(runs)
-        pooled = [_with_interval(f(whole)) if whole else None for f in (intervals.mean, intervals.interquartile_mean)]
+        pooled = [
+            _with_interval(f(whole)) if whole else None
+            for f in (intervals.mean, intervals.interquartile_mean)
+        ]
         rows.append([arm, len(runs), *cells, *pooled])
     columns = ("method", "runs", *map(short_name, comparison.tasks), "mean", "interquartile mean")
     note = "Under each figure is its 95% bootstrap interval over seeds. One seed has none."
@@ -57,7 +62,9 @@ def paired(comparison: Comparison) -> Table:
 
 
 def continual(scores: ContinualScores) -> Table:
-    arms = {arm: [scores.of_run(run) for run in runs] for arm, runs in scores.comparison.arms.items()}
+    arms = {
+        arm: [scores.of_run(run) for run in runs] for arm, runs in scores.comparison.arms.items()
+    }
     rows: list[list[object]] = []
     for name in dict.fromkeys(name for runs in arms.values() for run in runs for name in run):
         by_arm = [[run[name] for run in runs if name in run] for runs in arms.values()]
@@ -86,29 +93,53 @@ def run_list(runs: Sequence[Run]) -> Table:
         steady = [value for task in run.tasks if (value := run.stability(task)) is not None]
         steps = f"{run.rows[-1]['env_steps']:,}" if run.rows else None
         minutes = run.seconds and f"{run.seconds / 60:.1f}"
-        rows.append([run.name, run.method, run.seed, run.complete, steps, minutes, fmean(steady) if steady else None])
+        rows.append(
+            [
+                run.name,
+                run.method,
+                run.seed,
+                run.complete,
+                steps,
+                minutes,
+                fmean(steady) if steady else None,
+            ]
+        )
     columns = ("run", "method", "seed", "finished", "steps", "minutes", "stability")
-    note = "Stability is the share of rounds at the bar after a task's own phase, averaged over tasks."
+    note = (
+        "Stability is the share of rounds at the bar after a task's own phase, averaged over tasks."
+    )
     return _table("Runs", columns, rows, note)
 
 
 def diagnoses(run: Run) -> Iterator[Table]:
     if probe := run.diagnoses.get("probe"):
         rows = [
-            [short_name(task), found["verdict"] if row is found["checkpoints"][-1] else "", *map(row.get, PROBE_COLUMNS)]
+            [
+                short_name(task),
+                found["verdict"] if row is found["checkpoints"][-1] else "",
+                *map(row.get, PROBE_COLUMNS),
+            ]
             for task, found in probe["tasks"].items()
             for row in found["checkpoints"]
         ]
-        note = "A D ratio compares a head's discrimination with its value after the task's own phase."
+        note = (
+            "A D ratio compares a head's discrimination with its value after the task's own phase."
+        )
         yield _table("Probes", ("task", "verdict", *PROBE_COLUMNS.values()), rows, note)
     if race := run.diagnoses.get("recover"):
         yield _table(f"Recovery race on {short_name(race['task'])}", RACE_COLUMNS, race_rows(race))
     logged = next((row["gauge"] for row in reversed(run.rows) if row.get("gauge")), {})
-    readings = {task: {"offline": reading, "ground_truth": None} for task, reading in logged.items()}
+    readings = {
+        task: {"offline": reading, "ground_truth": None} for task, reading in logged.items()
+    }
     for task, found in run.diagnoses.get("gauge", {}).get("tasks", readings).items():
         both = (found["offline"], found["ground_truth"])
         shown = len(GAUGE_COLUMNS) if found["ground_truth"] else 3
         rows = [row[:shown] for row in gauge_rows(*both)]
-        yield _table(f"Grading gauge on {short_name(task)}", GAUGE_COLUMNS[:shown], rows, gauge_remark(*both))
-    if routed := next((row["router_accuracy"] for row in reversed(run.rows) if "router_accuracy" in row), None):
+        yield _table(
+            f"Grading gauge on {short_name(task)}", GAUGE_COLUMNS[:shown], rows, gauge_remark(*both)
+        )
+    if routed := next(
+        (row["router_accuracy"] for row in reversed(run.rows) if "router_accuracy" in row), None
+    ):
         yield _table("Router accuracy in the last round", ("task", "accuracy"), routed.items())

@@ -1,0 +1,7 @@
+# ARROW: a FIFO and a long-term reservoir within one budget, and no rehearsal.
+kind: method
+method: arrow
+rehearsal: null
+data:
+  retention: FifoAndReservoir
+  sampler: UniformSampler

@@ -1,0 +1,175 @@
+"""`sweep`: run a study, here or on Slurm, and write one report."""
+
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import sleep
+from typing import Literal
+
+import psutil
+import torch
+
+from dreamer_lit.commands.report import report
+from dreamer_lit.commands.study import Job, read_study
+from dreamer_lit.datamodules.suites.extras import import_extra
+from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
+from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.terminal import say
+
+POLL_SECONDS = 10
+Outcome = tuple[Job, str | None]  # a run, and why it failed if it did
+
+
+def sweep(
+    study: str,
+    executor: Literal["local", "slurm"] = "local",
+    workers: int | None = None,
+    out: str | None = None,
+    partition: str | None = None,
+    gpus: int = 0,
+    cpus: int = 1,
+    time: int = 240,
+    memory: str | None = None,
+    requeues: int = 20,
+) -> None:
+    """Run a study's arms and seeds. Runs with a summary are skipped, and the others resumed.
+
+    Args:
+        study: The study's YAML file.
+        executor: Local processes, or a Slurm job array.
+        workers: Runs at once; by default one for each core or GPU here, and all on Slurm.
+        out: The folder for the runs and the report, instead of the study's own.
+        partition: Slurm's partition.
+        gpus: GPUs for each Slurm job.
+        cpus: CPU threads for each run.
+        time: Minutes for each Slurm job. One that runs out is requeued and resumes.
+        memory: Memory for each Slurm job, such as 8G.
+        requeues: How often a Slurm job may run out of time. Pre-emptions are not counted.
+    """
+    require_positive(workers=workers, cpus=cpus, time=time)
+    require_non_negative(gpus=gpus, requeues=requeues)
+    folder, jobs = read_study(Path(study), out)
+    todo = [
+        replace(job, arguments=(f"--threads={cpus}", *job.arguments))
+        for job in jobs
+        if not job.done
+    ]
+    say(
+        f"{len(jobs)} runs in {folder}: {len(jobs) - len(todo)} skipped as done, {len(todo)} to run."
+    )
+    slurm = _Slurm(folder / "slurm.logs", partition, gpus, cpus, time, memory, requeues)
+    outcomes = slurm.run(todo, workers) if executor == "slurm" else _run_here(todo, workers, cpus)
+    failed = []
+    for job, fault in outcomes if todo else ():
+        say(f"{job.name} failed: {fault} (see {job.log})" if fault else f"{job.name} finished")
+        failed += [job.name] if fault else []
+    if started := [job.run_dir for job in jobs if RunFolder(job.run_dir).metrics.is_file()]:
+        report(*started, out=str(folder / "report"))
+    if failed:
+        raise TrainingError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}.")
+
+
+def _fault(job: Job) -> str | None:
+    if job.done:
+        return None
+    lines = job.log.read_text(errors="replace").strip().splitlines() if job.log.is_file() else []
+    return lines[-1] if lines else "it wrote nothing"
+
+
+def _run_here(jobs: list[Job], workers: int | None, cpus: int) -> Iterator[Outcome]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    gpus = [visible[i] if visible[0] else str(i) for i in range(torch.cuda.device_count())]
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    count = workers or len(gpus) or max(1, cores // cpus)
+    places: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
+    for worker in range(count):
+        places.put({"CUDA_VISIBLE_DEVICES": gpus[worker % len(gpus)]} if gpus else {})
+
+    def run(job: Job) -> Outcome:
+        place = places.get()
+        try:
+            job({**os.environ, "OMP_NUM_THREADS": str(cpus), **place})
+            return job, _fault(job)
+        finally:
+            places.put(place)
+
+    pool = ThreadPoolExecutor(count)
+    with _children_end_with_us(pool):
+        for future in as_completed([pool.submit(run, job) for job in jobs]):
+            yield future.result()
+
+
+@contextmanager
+def _children_end_with_us(pool: ThreadPoolExecutor) -> Iterator[None]:
+    """On Ctrl-C or SIGTERM, start no more runs and stop the ones under way."""
+    others = set(psutil.Process().children())
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
+    try:
+        yield
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for child in set(psutil.Process().children()) - others:
+            with suppress(psutil.NoSuchProcess):
+                child.terminate()
+        pool.shutdown()
+        if is_main:
+            signal.signal(signal.SIGTERM, handler)
+
+
+@dataclass
+class _Slurm:
+    logs: Path
+    partition: str | None
+    gpus: int
+    cpus: int
+    time: int
+    memory: str | None
+    requeues: int
+
+    def run(self, jobs: list[Job], workers: int | None) -> Iterator[Outcome]:
+        submitit = import_extra("submitit", "slurm")
+        if shutil.which("sbatch") is None:
+            raise InputError("Slurm's sbatch is not on this machine. Use --executor local.")
+        executor = submitit.SlurmExecutor(self.logs, max_num_timeout=self.requeues)
+        optional = {"partition": self.partition, "mem": self.memory, "gpus_per_node": self.gpus}
+        executor.update_parameters(
+            job_name="dreamer-lit",
+            time=self.time,
+            cpus_per_task=self.cpus,
+            array_parallelism=workers or len(jobs),
+            signal_delay_s=min(90, self.time * 15),
+            additional_parameters={"requeue": True},
+            **{key: value for key, value in optional.items() if value},
+        )
+        try:
+            submitted = executor.submit_array(jobs)
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
+        say(f"Submitted Slurm jobs {', '.join(handle.job_id for handle in submitted)}")
+        waiting = {handle.job_id: job for job, handle in zip(jobs, submitted, strict=True)}
+        while waiting:
+            sleep(POLL_SECONDS)
+            for job_id in sorted(waiting.keys() - _queued(waiting)):
+                job = waiting.pop(job_id)
+                yield job, _fault(job)
+
+
+def _queued(job_ids: Collection[str]) -> set[str]:
+    """Those of the jobs that Slurm still holds. squeue, unlike sacct, needs no accounting."""
+    listing = subprocess.run(
+        ["squeue", "--me", "--noheader", "--array", "--format=%i"], capture_output=True, text=True
+    )
+    return (
+        set(job_ids) if listing.returncode else set(listing.stdout.split())
+    )  # no answer: ask again
