@@ -1,0 +1,18 @@
+# Two corridors with different lamps, learned one after the other in under a minute.
+data:
+  tasks:
+    - {id: "corridor:Corridor-v0", name: red lamps, bar: 0.9}
+    - {id: "corridor:Corridor-v0", name: blue lamps, bar: 0.9, kwargs: {lamps: [2, 3]}}
+  num_envs: 8
+  prefill_steps: 1000
+  steps_per_round: 1600
+  batch_size: 24
+  sequence_length: 6
+model:
+  size: {deter: 48, hidden: 48, latents: 4}
+  world: {learning_rate: 5.0e-3}
+  behaviour: {starts: 96}
+task_switch:
+  max_steps: 24_000
+trainer:
+  callbacks: [corridor.LogWorstTask]

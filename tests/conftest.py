@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+import torch
+from support import ROOT, TWO_TASKS, fit
+
+from dreamer_lit.__main__ import main
+from dreamer_lit.commands.trainer import TRAINER_DEFAULTS
+
+torch.set_num_threads(1)
+TRAINER_DEFAULTS["accelerator"] = "cpu"  # exact repeats need it; test_gpu.py asks for CUDA itself
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    monkeypatch.setenv("PL_GLOBAL_SEED", "0")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{ROOT / 'tests'}:{ROOT / 'examples'}")
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """A finished two-task MiniGrid run. Tests that write take `own_run`."""
+    return fit(tmp_path_factory.mktemp("smoke") / "run", TWO_TASKS)
+
+
+@pytest.fixture
+def own_run(smoke_run, tmp_path):
+    return shutil.copytree(smoke_run, tmp_path / "own")
+
+
+@pytest.fixture(scope="session")
+def learned_run(tmp_path_factory):
+    """The worked example, trained through the real command line."""
+    folder = tmp_path_factory.mktemp("learned") / "run"
+    config = ROOT / "examples" / "corridor.yaml"
+    assert main(["fit", "--config", str(config), "--run_dir", str(folder)]) == 0
+    return folder

@@ -1,0 +1,112 @@
+"""Ways to run the product that many tests share."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dreamer_lit import Dreamer
+from dreamer_lit.__main__ import main
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import ChunkFiles
+from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
+
+ROOT = Path(__file__).parent.parent
+TWO_TASKS = "--data.tasks=[DoorKey-5x5, LavaGapS5]"
+
+
+def toy(kind="Any", name=None, settings=None, **kwargs):
+    return {"id": f"toys:{kind}-v0", "name": name or kind, "kwargs": kwargs, **(settings or {})}
+
+
+def tasks(*entries):
+    return f"--data.tasks={json.dumps(entries)}"
+
+
+def smoke(folder, *arguments):
+    return ["fit", "--config=smoke", "--report=false", f"--run_dir={folder}", *arguments]
+
+
+def fit(folder, *arguments):
+    assert main(smoke(folder, *arguments)) == 0
+    return folder
+
+
+def refusal(capsys, arguments):
+    """The one short message of a command that must fail."""
+    capsys.readouterr()
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        assert stop.code not in (0, None)
+    else:
+        raise AssertionError("the command was not refused")
+    message = capsys.readouterr().err.strip().splitlines()[-1]
+    assert message.startswith("error: ") and len(message) < 600
+    return message
+
+
+def rows(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def checkpoint(folder, name="last"):
+    return torch.load(folder / "checkpoints" / f"{name}.ckpt", weights_only=True)
+
+
+def same_weights(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def changed_parts(before, after):
+    """Such as `actor_critic.actor`, for every weight that differs."""
+    differ = (key for key in before if not torch.equal(before[key], after[key]))
+    return {".".join(key.split(".")[:2]) for key in differ}
+
+
+def stored_chunks(folder):
+    files = ChunkFiles(folder / "replay")
+    serials = checkpoint(folder)["ReplayDataModule"]["replay"]["on_disk"].tolist()
+    return [files.read(serial) for serial in serials]
+
+
+def assert_same_training(first, second):
+    assert same_weights(checkpoint(first)["state_dict"], checkpoint(second)["state_dict"])
+    ours, theirs = (
+        [(c.rows.tobytes(), c.frames) for c in stored_chunks(f)] for f in (first, second)
+    )
+    assert ours and ours == theirs
+
+
+def assert_same_run(first, second):
+    assert_same_training(first, second)
+    ours, theirs = ([row | {"seconds": 0} for row in rows(folder)] for folder in (first, second))
+    assert ours == theirs
+    assert summary(first)["fresh_return"] == summary(second)["fresh_return"]
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def collected(entries, ticks=40, lanes=(0,), **settings):
+    """A DataModule whose replay holds random play."""
+    data = ReplayDataModule(entries, **{"sequence_length": 4, "batch_size": 4} | settings)
+    data.setup()
+    rng = np.random.default_rng(0)
+    data.collector.begin(lanes, 0, False, rng)
+    data.collector.collect(lambda frames, first: data.actions.random(len(frames), rng), ticks, rng)
+    return data
+
+
+def tiny_dreamer(data, **behaviour):
+    size = Architecture(deter=12, hidden=16, latents=3, classes=4, cnn_depth=2, bins=21)
+    agent = Dreamer(size, behaviour=BehaviourSettings(**{"starts": 6, "horizon": 3} | behaviour))
+    agent.build(data.observations, data.actions).configure_optimizers()
+    return agent

@@ -1,0 +1,90 @@
+"""The CUDA path. `make gpu` runs these with the benchmark."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, TWO_TASKS, checkpoint, collected, fit, rows, summary, tiny_dreamer
+
+from dreamer_lit import load_policy
+from dreamer_lit.__main__ import main
+from dreamer_lit.agents.cuda_graphs import GraphedUpdate
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+CUDA = "--trainer.accelerator=cuda"
+
+
+def on_gpu():
+    data = collected(["DoorKey-5x5"], minigrid_pixels=True)
+    agent = tiny_dreamer(data).cuda()
+    agent.configure_optimizers()
+    return data, agent
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("method", ["dream_rehearsal", "real_cloning", "frozen_heads", "sac"])
+def test_every_method_in_every_precision(tmp_path, method, precision):
+    probe = () if method == "sac" else ("--probe=Probe",)
+    arguments = (f"--config={method}", TWO_TASKS, CUDA, f"--trainer.precision={precision}", *probe)
+    fit(tmp_path, *arguments, "--data.minigrid_pixels=true", "--trainer.max_epochs=5")
+    fit(tmp_path, "--trainer.max_epochs=-1")
+    assert summary(tmp_path)["device"] == "cuda" and summary(tmp_path)["complete"]
+    assert all(math.isfinite(value) for row in rows(tmp_path) for value in row["losses"].values())
+    observation = {"image": np.ones((7, 7, 3), np.uint8)}
+    for device in ("cpu", "cuda"):
+        assert (
+            0 <= load_policy(tmp_path / "checkpoints" / "last.ckpt", device=device)(observation) < 7
+        )
+
+
+def test_an_update_makes_no_host_sync():
+    data, agent = on_gpu()
+    batch = data.sample(np.random.default_rng(0))
+    agent.update(batch.to(agent.device))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        agent.loss_log.add(agent.update(batch.to(agent.device)))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert agent.loss_log.drain()["image"] > 0
+
+
+def test_graphed_updates_match_eager_ones():
+    data, agent = on_gpu()
+    twin, rng = copy.deepcopy(agent), np.random.default_rng(0)
+    twin.configure_optimizers()
+    graphed = GraphedUpdate(twin, twin.update)
+    for step in range(8):
+        batch, losses = data.sample(rng), []
+        for update in (agent.update, graphed):
+            torch.manual_seed(step)
+            losses.append({k: v.item() for k, v in update(batch.to(agent.device)).items()})
+        assert losses[1] == pytest.approx(losses[0], rel=0.02, abs=0.02)
+    assert len(graphed.graphs) == 1
+
+
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+def test_compiled_training_learns_and_captures_once(tmp_path, monkeypatch, precision):
+    captures, graph = [], torch.cuda.graph
+    monkeypatch.setattr(torch.cuda, "graph", lambda *a, **k: captures.append(1) or graph(*a, **k))
+    config = f"--config={ROOT / 'examples' / 'corridor.yaml'}"
+    main(
+        [
+            "fit",
+            config,
+            CUDA,
+            f"--trainer.precision={precision}",
+            "--model.compile=true",
+            f"--run_dir={tmp_path}",
+        ]
+    )
+    assert summary(tmp_path)["passed"] and len(captures) == 1
+
+
+def test_checkpoints_move_between_compiled_eager_and_cpu(tmp_path):
+    fit(tmp_path, TWO_TASKS, CUDA, "--trainer.max_epochs=1")
+    fit(tmp_path, "--model.compile=true", "--trainer.max_epochs=5")
+    fit(tmp_path, "--model.compile=false", "--trainer.accelerator=cpu", "--trainer.max_epochs=-1")
+    assert checkpoint(tmp_path)["optimizer_states"][0]["state"][0]["step"] == 12

@@ -1,0 +1,149 @@
+"""Mixed precision, and what the GPU path needs that a CPU can check."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins import MixedPrecision
+from support import (
+    TWO_TASKS,
+    checkpoint,
+    collected,
+    fit,
+    rows,
+    same_weights,
+    tasks,
+    tiny_dreamer,
+    toy,
+)
+
+from dreamer_lit import Dreamer, callbacks, load_agent
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
+
+BF16 = "--trainer.precision=bf16-mixed"
+
+
+def finite_losses(folder):
+    return all(math.isfinite(value) for row in rows(folder) for value in row["losses"].values())
+
+
+@pytest.mark.parametrize("method", ["dream_rehearsal", "real_cloning", "frozen_heads", "sac"])
+def test_every_callback_works_in_bf16(tmp_path, method):
+    fit(tmp_path, f"--config={method}", tasks(toy("Counter", "a"), toy("Counter", "b")), BF16)
+    assert finite_losses(tmp_path) and ("rehearsal" in rows(tmp_path)[-1]["losses"]) == (
+        method[0] in "dr"
+    )
+    assert any("gauge" in row for row in rows(tmp_path)) == (method != "sac")
+    for optimizer in checkpoint(tmp_path)["optimizer_states"]:
+        assert len(optimizer["state"]) == len(optimizer["param_groups"][0]["params"])
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_huge_rewards_and_observations(tmp_path, precision):
+    chain = tasks(*(toy(name=name, sees="huge", does="open", reward=1e6) for name in "ab"))
+    assert finite_losses(fit(tmp_path, chain, f"--trainer.precision={precision}"))
+
+
+def test_sensitive_maths_stays_in_fp32():
+    data = collected(["DoorKey-5x5"], minigrid_pixels=True)
+    agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0))
+    with torch.autocast("cpu", torch.bfloat16):
+        state, posterior = agent.world_model.observe(batch)
+        results = [
+            *state,
+            posterior,
+            *agent.dream(state.features[0], 3),
+            *agent.update(batch).values(),
+        ]
+    assert {tensor.dtype for tensor in results} == {torch.float32}
+
+
+class GradientNorms(Callback):
+    """The norm of each gradient that an Adam really uses, by its clipping limit."""
+
+    def __init__(self):
+        self.seen = []
+
+    def on_before_optimizer_step(self, trainer, pl_module, optimizer):
+        def record(optimizer, *_):
+            hook.remove()
+            group = optimizer.param_groups[0]
+            self.seen.append(
+                (
+                    group["clip"],
+                    torch.nn.utils.get_total_norm([p.grad for p in group["params"]]).item(),
+                )
+            )
+
+        hook = optimizer.register_step_pre_hook(record)
+
+
+def test_a_grad_scaler_unscales_before_clipping():
+    def norms(plugins):
+        size = Architecture(deter=12, hidden=16, latents=3, classes=4, bins=21)
+        agent, watcher = (
+            Dreamer(size, WorldSettings(clip=0.5), BehaviourSettings(starts=8)),
+            GradientNorms(),
+        )
+        entries, counts = (
+            [toy("Counter", "a"), toy("Counter", "b")],
+            {"pretrain_updates": 1, "prefill_updates": 1},
+        )
+        data = ReplayDataModule(entries, num_envs=1, steps_per_round=16, prefill_steps=16, **counts)
+        slots = [
+            callbacks.DreamRehearsal(1),
+            callbacks.GradingGauge(),
+            callbacks.FixedBudget(16),
+            watcher,
+        ]
+        quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+        Trainer(accelerator="cpu", max_epochs=-1, callbacks=slots, plugins=plugins, **quiet).fit(
+            agent, datamodule=data
+        )
+        return watcher.seen
+
+    scaler = torch.amp.GradScaler("cpu", init_scale=256.0)
+    scaled, plain = norms([MixedPrecision("16-mixed", "cpu", scaler)]), norms([])
+    assert len(scaled) == 4 * 3 + 1 and scaler.get_scale() == 256
+    assert [norm for clip, norm in scaled if clip == 0.5] == pytest.approx([0.5] * 4, rel=1e-3)
+    assert scaled[2][1] == pytest.approx(plain[2][1], rel=0.2)  # the critic's, which is not clipped
+
+
+@pytest.mark.parametrize("does", ["multi", "open"])
+def test_an_update_reads_no_value_and_strays_to_no_device(does):
+    data = collected([toy(sees="nested", does=does)])
+    agent, batch = tiny_dreamer(data, context=2).to("meta"), data.sample(np.random.default_rng(0))
+    agent.named_optimizers = {
+        name: torch.optim.SGD(agent.parameters()) for name in agent.named_optimizers
+    }
+    staged = batch.to(agent.device)
+    assert all(len(frames) == batch.reward.numel() for frames in staged.frames.values())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad(), raising=True)
+        assert all(loss.is_meta for loss in agent.update(staged).values())
+
+
+def test_the_losses_trace_without_a_graph_break():
+    data = collected([toy(sees="nested")], sequence_length=2)
+    agent, batch = tiny_dreamer(data, horizon=2), data.sample(np.random.default_rng(0)).dense()
+
+    def losses(batch):
+        world, features = agent.world_model.losses(batch)
+        return world | agent.actor_critic.losses(agent.world_model, features[0], batch.terminal[0])
+
+    results = []
+    for function in (losses, torch.compile(losses, backend="eager", fullgraph=True)):
+        torch.manual_seed(0)
+        results.append(function(batch))
+    torch.testing.assert_close(*results)
+
+
+def test_compile_falls_back_on_a_cpu_and_shares_its_checkpoints(smoke_run, tmp_path):
+    fit(tmp_path, TWO_TASKS, "--trainer.max_epochs=2")
+    with pytest.warns(UserWarning, match="running eagerly"):
+        fit(tmp_path, "--trainer.max_epochs=-1", "--model.compile=true")
+    loaded = load_agent(tmp_path / "checkpoints" / "last.ckpt")
+    assert same_weights(loaded.state_dict(), checkpoint(smoke_run)["state_dict"])

@@ -1,0 +1,239 @@
+"""Row timing, retention and sampling."""
+
+import copy
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from scipy import stats
+from support import checkpoint, collected, fit, rows, tasks, tiny_dreamer, toy
+
+from dreamer_lit import datamodules
+from dreamer_lit.datamodules.replay.chunks import Origin
+from dreamer_lit.datamodules.replay.sequences import draw_windows, long_enough, stack_windows
+from dreamer_lit.datamodules.replay.store import Replay
+from dreamer_lit.spaces import ObservationAdapter
+
+
+def lane(data, index):
+    """One environment's rows and observations."""
+    (chunk,) = (c for c in data.replay.chunks.values() if c.origin.lane == index)
+    return chunk.rows[: len(chunk)], data.observations.unpack(chunk.frames)["vector"].numpy()
+
+
+def test_row_timing():
+    stored, seen = lane(collected([toy("Counter", length=3)], ticks=4), 0)
+    assert seen[:, 0].tolist() == [0, 1, 2, 3, 0, 1]
+    assert stored["first"].tolist() == [1, 0, 0, 0, 1, 0]
+    assert stored["reward"].tolist() == [0, 1, 1, 1, 0, 1]
+    assert stored["terminal"].tolist() == [0, 0, 0, 1, 0, 0]
+    assert (stored["action"] == (seen[:, 1:] == np.arange(3))).all()
+
+
+def test_episodes_of_different_lengths_side_by_side():
+    data = collected([toy("Counter", "a", length=3), toy("Counter", "b", length=5)], 15, (0, 1))
+    assert lane(data, 0)[1][:, 0].tolist() == [0, 1, 2, 3] * 5 + [0]
+    assert lane(data, 1)[1][:, 0].tolist() == [0, 1, 2, 3, 4, 5] * 3 + [0]
+
+
+def test_truncation_is_not_termination():
+    limited = toy("Counter", "limit", {"time_limit": 5}, length=9)
+    data = collected([toy("Counter"), toy("Counter", "cut", truncates=True), limited], 6, (0, 1, 2))
+    assert [bool(lane(data, index)[0]["terminal"][5]) for index in range(3)] == [True, False, False]
+    assert all(lane(data, index)[0]["first"][6] for index in range(3))
+
+
+def test_nothing_crosses_a_reset_in_the_model():
+    data = collected([toy("Counter", length=2)], sequence_length=6)
+    agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0))
+    starts = agent.filter(batch, sample=False)[batch.first]
+    assert len(starts) > 4 and torch.allclose(starts, starts[0], atol=1e-6)
+
+
+def test_action_repeat_and_reward_scale():
+    entry = toy("Counter", settings={"action_repeat": 4, "reward_scale": 0.5}, length=10)
+    data = collected([entry], ticks=9)
+    assert (2 * lane(data, 0)[0]["reward"]).tolist() == [0, 4, 4, 2] * 3 + [0]
+    assert data.collector.finished_returns == [10, 10, 10]
+
+
+def test_actions_stay_aligned_across_a_wrap_and_sampling_changes_nothing():
+    data = collected([toy("Counter")], 300, (0, 0), retention=datamodules.Fifo(128, 16))
+    before, rng = [c.to_bytes() for c in data.replay.chunks.values()], np.random.default_rng(0)
+    for _ in range(1000):
+        batch = data.sample(rng)
+        echo = batch.observations()["vector"][..., 1:]
+        assert torch.equal(batch.action, (echo == torch.arange(3)).float())
+        batch.action.zero_()
+    assert len(data.replay) == 128 and before == [c.to_bytes() for c in data.replay.chunks.values()]
+
+
+def numbered_replay(retention, seed=0):
+    adapter = ObservationAdapter.from_space(spaces.Box(0, 1e6, (2,)))
+    return Replay(adapter, 1, retention, seed)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_history_gives_consecutive_rows_and_restores_exactly(seed):
+    rng = np.random.default_rng(seed)
+    chunk = int(rng.integers(4, 12))
+    retention = [
+        datamodules.Unbounded(),
+        datamodules.Fifo(60, chunk),
+        datamodules.FifoAndReservoir(60, chunk),
+    ][seed % 3]
+    retention.chunk_length = chunk
+    blank = copy.deepcopy(retention)
+    replays, counts, streams = [numbered_replay(retention)], Counter(), {}
+    for step in range(400):
+        if step == 250:
+            replays.append(numbered_replay(blank))
+            replays[1].load_state_dict(replays[0].state_dict())
+        index, reward = int(rng.integers(3)), float(rng.random() < 0.1)
+        if begins := index not in streams or rng.random() < 0.03:
+            streams[index] = step
+        counts[index] += 1
+        for replay in replays:
+            if begins:
+                replay.begin_stream(Origin(index, 0, 0, False))
+            frame = np.float32([streams[index], counts[index]]).tobytes()
+            replay.add(index, frame, reward=reward, first=begins)
+    length, batches = int(rng.integers(2, chunk + 1)), []
+    for replay in replays:
+        pool = long_enough(replay.catalogue(), length)
+        windows = draw_windows(replay, pool, 200, length, np.random.default_rng(1), 0.5)
+        batches.append(stack_windows(replay, windows).observations()["vector"])
+        assert len(replay) <= (retention.capacity or 400)
+        assert len(replay.pool) <= len(replay) + 3 * chunk
+    assert batches[0].shape[0] == length and torch.equal(*batches)
+    assert (batches[0].diff(dim=0) == torch.tensor([0, 1])).all()
+
+
+def test_equal_frames_are_stored_once():
+    data = collected([toy("Counter", length=2)], ticks=200)
+    assert len(data.replay) == 301 and len(data.replay.pool) == 1 + 2 * 3
+
+
+def test_large_frames_are_compressed_without_loss():
+    data = collected(["DoorKey-5x5"], minigrid_pixels=True)
+    stored = next(iter(data.replay.chunks.values())).frames[-1]
+    assert (
+        len(stored) < 64 * 64 and data.replay.pool.decode(stored) == data.collector.lanes[0].frame
+    )
+
+
+def two_tasks(sampler, retention=None):
+    """900 rows of task 0 and 100 of task 1, in which one row in 100 pays."""
+    data = datamodules.ReplayDataModule(
+        [toy("Counter", "a"), toy("Counter", "b")],
+        batch_size=2000,
+        sequence_length=2,
+        sampler=sampler,
+        retention=retention or datamodules.Unbounded(),
+    )
+    data.setup()
+    for task, count in ((0, 900), (1, 100)):
+        data.replay.begin_stream(Origin(0, task, task, False))
+        for row in range(count):
+            data.replay.add(
+                0, np.float32([task, row]).tobytes(), reward=row % 100 == 50, first=not row
+            )
+    data.progress.phase = 1
+    return data
+
+
+@pytest.mark.parametrize(
+    ("sampler", "second_task", "rewarded"),
+    [
+        (datamodules.UniformSampler(0.0), 0.1, 0.02),
+        (datamodules.UniformSampler(0.5), 0.1, 0.51),
+        (datamodules.BalancedSampler(0.0, current_share=0.0), 0.5, 0.02),
+        (datamodules.BalancedSampler(0.25, current_share=0.4), 0.7, 0.265),
+    ],
+)
+def test_sampler_shares(sampler, second_task, rewarded):
+    batch = two_tasks(sampler).sample(np.random.default_rng(0))
+    assert batch.observations()["vector"][0, :, 0].mean().item() == pytest.approx(
+        second_task, abs=0.035
+    )
+    assert batch.reward.any(0).float().mean().item() == pytest.approx(rewarded, abs=0.035)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "slots"), [("50-50", (10, 10)), ("25-75", (5, 15)), ("9-1", (18, 2))]
+)
+def test_the_ratio_sets_capacity_and_sampling(ratio, slots, monkeypatch):
+    data = two_tasks(datamodules.UniformSampler(), datamodules.FifoAndReservoir(200, 10, ratio))
+    assert tuple(len(held) for _, held in data.retention.buffers().values()) == slots
+    asked, catalogue, rng = [], data.catalogue, np.random.default_rng(0)
+    monkeypatch.setattr(data, "catalogue", lambda buffer: asked.append(buffer) or catalogue(buffer))
+    data.batch_size = 1
+    for _ in range(600):
+        data.sample(rng)
+    assert asked.count("fifo") / 600 == pytest.approx(slots[0] / 20, abs=0.06)
+
+
+def test_the_reservoir_is_uniform_over_history_and_the_fifo_is_recent():
+    kept, rng = Counter(), np.random.default_rng(0)
+    for _ in range(400):
+        retention = datamodules.FifoAndReservoir(40, 2)
+        dropped = [serial for offered in range(100) for serial in retention.offer(offered, rng)]
+        (_, recent), (_, long_term) = retention.buffers().values()
+        assert recent == list(range(90, 100))
+        assert sorted(dropped) == sorted(set(range(100)) - {*recent, *long_term})
+        kept.update(serial // 10 for serial in long_term)
+    assert len(kept) == 10 and stats.chisquare(list(kept.values())).pvalue > 0.01
+
+
+def test_a_bounded_replay_levels_off_in_memory_and_on_disk(tmp_path, capsys):
+    chain = tasks(*(toy(name=f"task{index}") for index in range(5)))
+    budget = (
+        "--data.steps_per_round=1000",
+        "--task_switch.max_steps=4000",
+        "--data.pattern.steps_per_update=1000",
+    )
+    fit(
+        tmp_path,
+        "--config=arrow_rehearsal",
+        chain,
+        *budget,
+        "--data.retention.capacity=2000",
+        "--data.retention.chunk_length=50",
+    )
+    assert "up to 2,100 rows, about 0.4 MB" in capsys.readouterr().out
+    logged = [row["replay"] for row in rows(tmp_path)]
+    assert rows(tmp_path)[-1]["env_steps"] > 20_000
+    assert (
+        max(row["rows"] for row in logged) <= 2000 and max(row["frames"] for row in logged) <= 2100
+    )
+    assert len(list((tmp_path / "replay").iterdir())) <= 2 * 40
+    assert logged[-1]["buffers"]["fifo"]["shares"]["task4"] == 1
+    assert sum(share > 0 for share in logged[-1]["buffers"]["long_term"]["shares"].values()) >= 4
+    sizes = [(tmp_path / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (1, 4)]
+    assert sizes[1] < 1.05 * sizes[0]
+
+
+def test_a_cleared_replay_leaves_nothing_behind(tmp_path):
+    fit(
+        tmp_path,
+        "--config=no_replay",
+        tasks(toy(name="a"), toy(name="b")),
+        "--trainer.max_epochs=3",
+    )
+    assert rows(tmp_path)[-1]["phase_ended"] and not list((tmp_path / "replay").iterdir())
+    for name in ("last", "previous", "phase_0"):
+        state = checkpoint(tmp_path, name)["ReplayDataModule"]
+        assert not (state["collector"] or state["replay"]["open"] or state["replay"]["sealed"])
+
+
+def test_the_explorer_finds_more_than_uniform_actions():
+    def frames_seen(explorer):
+        data, rng = collected(["SimpleCrossingS9N1"], 0, (0,) * 4), np.random.default_rng(0)
+        data.collector.collect(explorer.start(data.actions, 4, rng), 500, rng)
+        return len(data.replay.pool)
+
+    assert frames_seen(datamodules.NoveltyExplorer()) > 1.5 * frames_seen(
+        datamodules.UniformExplorer()
+    )

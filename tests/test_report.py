@@ -1,0 +1,137 @@
+"""The report's figures, and users' text in it."""
+
+import base64
+import csv
+import io
+import json
+import re
+
+import pytest
+from PIL import Image
+from support import fit, tasks, toy
+
+from dreamer_lit.__main__ import main
+from dreamer_lit.commands.report.comparison import group
+from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.runs import find_runs
+
+
+def write_run(folder, table, played="abc", method="mine", seed=1, tail=""):
+    """An unfinished run with one round a phase."""
+    folder.mkdir(parents=True)
+    rows = [
+        {
+            "round": i,
+            "phase": i,
+            "task": task,
+            "env_steps": 100 * (i + 1),
+            "returns": dict(zip("abc", scores, strict=False)),
+        }
+        for i, (task, scores) in enumerate(zip(played, table, strict=True))
+    ]
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + tail)
+    (folder / "config.yaml").write_text(json.dumps({"method": method, "seed_everything": seed}))
+    return str(folder)
+
+
+def report(out, *arguments):
+    assert main(["report", *map(str, arguments), "--out", str(out)]) == 0
+    with (out / "results.csv").open(newline="") as file:
+        return (out / "index.html").read_text(), list(csv.DictReader(file))
+
+
+TABLE = [[0.9, 0, 0], [0.6, 0.8, 0], [0.3, 0.6, 0.7]]
+
+
+def test_an_unfinished_run_with_a_torn_last_row(tmp_path):
+    page, results = report(
+        tmp_path / "out", write_run(tmp_path / "run", TABLE, tail='{"round": 3, "ph')
+    )
+    assert "Not finished" in page and "These are raw returns" in page
+    assert "<td>forgetting (earlier tasks)</td><td>0.400</td>" in page
+    assert [float(row["final_retention"]) for row in results] == pytest.approx(
+        [0.6, 1.4 / 3, 0.7 / 3]
+    )
+    assert list(results[0]) == [
+        "run",
+        "method",
+        "seed",
+        "task",
+        "final_retention",
+        "fresh_return",
+        "stability",
+    ]
+    assert (tmp_path / "out" / "figures" / "retention.pdf").read_bytes().startswith(b"%PDF")
+    assert not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_single_task_runs_normalise_the_scores(tmp_path):
+    curve = [[0.0] * 3, *[[2.0] * 3] * 3]
+    singles = [write_run(tmp_path / task, curve, task * 4) for task in "abc"]
+    (comparison,) = group(find_runs([write_run(tmp_path / "run", TABLE)]))
+    found = ContinualScores(comparison, find_runs(singles)).of_run(comparison.runs[0])
+    assert found["forgetting (earlier tasks)"] == pytest.approx(0.2)
+    assert found["forward transfer"] == pytest.approx(0.4 / 0.75 - 1)
+
+
+def test_the_papers_run_folders(tmp_path):
+    for arm, finals in (("tunl4b", (0.9, 0.8, 0.7)), ("realbcf", (0.6, 0.7, 0.5))):
+        for seed, final in enumerate(finals, 1):
+            rows = [{"phase": 0, "task": "minigrid_A", "chain_step": 0, "ret_0": 1.0}]
+            for step, value in enumerate((0.1, final - 0.3, final, final + 0.3), 1):
+                rows.append(
+                    {
+                        "phase": 1,
+                        "task": "minigrid_B",
+                        "chain_step": step,
+                        "ret_0": value,
+                        "ret_1": 0.5,
+                    }
+                )
+            (folder := tmp_path / "runs" / f"{arm}_s{seed}").mkdir(parents=True)
+            (folder / "chain_metrics.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    page, results = report(tmp_path / "out", tmp_path / "runs")
+    row = next(row for row in results if row["run"] == "tunl4b_s2")
+    assert (row["method"], row["seed"], row["task"]) == (
+        "published_dream_rehearsal",
+        "2",
+        "MiniGrid-A-v0",
+    )
+    assert (float(row["final_retention"]), row["stability"]) == (pytest.approx(0.8), "0.5")
+    assert "+0.200<small>0.100 to 0.300</small>" in page
+
+
+def animations(page):
+    return [
+        Image.open(io.BytesIO(base64.b64decode(gif)))
+        for gif in re.findall(r'image/gif;base64,([^"]+)', page)
+    ]
+
+
+def test_names_stay_text(tmp_path, capsys):
+    name = "=1+1 </script><script>alert(1)</script> $\\frac$ [/bold]"
+    run = fit(tmp_path / "@run <b>", "--config=arrow", tasks(toy(name=name)), "--method=_<i>x")
+    assert name in capsys.readouterr().out
+    page, (row,) = report(tmp_path / "out", run)
+    assert page.count("<script>") == page.count("</script>") == 1 and 'type="range"' in page
+    assert "<b>" not in page and "<i>x" not in page
+    assert (row["task"], row["run"], row["method"]) == (f"'{name}", "'@run <b>", "_<i>x")
+
+
+@pytest.mark.parametrize(
+    "task", [toy(sees="wide"), toy(sees="grey84"), toy(sees="dict"), "CartPole-v1", "LavaGapS5"]
+)
+def test_any_environment_is_animated_without_a_display(tmp_path, monkeypatch, task):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setattr("dreamer_lit.commands.report.figures.save", lambda figure, path: b"")
+    page, _ = report(tmp_path / "out", fit(tmp_path / "run", tasks(task)))
+    playing, dreams = animations(page)
+    assert playing.height == dreams.height > 100 and (playing.n_frames > 1 or task == "LavaGapS5")
+
+
+def test_a_failed_animation_is_one_warning(own_run, tmp_path):
+    for path in (own_run / "checkpoints").iterdir():
+        path.write_bytes(b"")
+    with pytest.warns(UserWarning, match="No animations"):
+        page, results = report(tmp_path / "out", own_run)
+    assert not animations(page) and len(results) == 2

@@ -1,0 +1,50 @@
+"""The real Atari and CoinRun games."""
+
+import ctypes.util
+
+import numpy as np
+import pytest
+from support import fit, rows, summary
+
+from dreamer_lit import InputError
+from dreamer_lit.datamodules.environments import Environment, random_frames
+from dreamer_lit.datamodules.suites import coinrun
+from dreamer_lit.datamodules.tasks import parse_task
+
+needs_qt = pytest.mark.skipif(not ctypes.util.find_library("Qt5Gui"), reason="needs libqt5gui5")
+
+
+@pytest.mark.parametrize("method", ["arrow_rehearsal", "sac"])
+@pytest.mark.parametrize("benchmark_name", ["atari6", pytest.param("coinrun6", marks=needs_qt)])
+def test_all_six_tasks_run(tmp_path, benchmark_name, method):
+    fit(tmp_path, f"--config={benchmark_name}", f"--config={method}")
+    played = [row["task"] for row in rows(tmp_path) if row["phase_ended"]]
+    assert len(set(played)) == 6 and played == list(summary(tmp_path)["fresh_return"])
+    assert rows(tmp_path)[-1]["replay"]["frames"] > 50
+
+
+@pytest.mark.parametrize("name", ["ALE/Boxing-v5", pytest.param("CoinRun+NB", marks=needs_qt)])
+def test_a_seed_and_its_actions_restore_a_game(name):
+    used, new = (Environment(parse_task(name)) for _ in range(2))
+    random_frames(used, 9, np.random.default_rng(1))
+    frames = [random_frames(env, 20, np.random.default_rng(0)) for env in (used, new)]
+    assert frames[0] == frames[1] and len(set(frames[0])) > 5
+
+
+def test_atari_is_played_as_arrow_plays_it():
+    environment = Environment(parse_task("ALE/MsPacman-v5"))
+    ale = environment.env.unwrapped.ale
+    environment.reset(3)
+    before = ale.getEpisodeFrameNumber()
+    environment.step(np.eye(18)[0])
+    assert 1 <= before <= 30 and ale.getEpisodeFrameNumber() == before + 4
+    assert environment.actions.size == 18 and ale.getFloat("repeat_action_probability") == 0
+
+
+def test_coinrun_names_a_missing_qt(monkeypatch):
+    def no_qt(module, extra):
+        raise ImportError("libQt5Gui.so.5: cannot open shared object file")
+
+    monkeypatch.setattr(coinrun, "import_extra", no_qt)
+    with pytest.raises(InputError, match="libqt5gui5"):
+        coinrun.CoinRun().reset()

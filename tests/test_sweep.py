@@ -1,0 +1,81 @@
+"""Studies, in local processes and on a real Slurm. .ci/slurm starts one."""
+
+import json
+import os
+import subprocess
+import threading
+import time
+
+import pytest
+from support import refusal, rows, snapshot, summary, toy
+
+from dreamer_lit.__main__ import main
+from dreamer_lit.runs.folder import RunFolder
+
+
+def study(tmp_path, arms, seeds=(1,), **settings):
+    common = ["smoke", {"data": {"tasks": [toy()]}, "trainer": {"accelerator": "cpu"}, **settings}]
+    content = {"out": "study", "seeds": seeds, "config": common, "arms": arms}
+    (tmp_path / "study.yaml").write_text(json.dumps(content))
+    return ["sweep", str(tmp_path / "study.yaml")]
+
+
+def test_a_failed_run_stops_no_other_and_finished_ones_are_skipped(tmp_path, capsys):
+    broken = {"data": {"tasks": ["Nowhere-v0"]}}
+    command = study(tmp_path, {"broken": [broken], "mine": {"config": "arrow", "seeds": [7]}})
+    assert "1 of 2 runs failed: broken/seed1" in refusal(capsys, command)
+    run = tmp_path / "study" / "mine" / "seed7"
+    assert (summary(run)["method"], summary(run)["seed"]) == ("mine", 7)
+    assert "mine" in (tmp_path / "study" / "report" / "results.csv").read_text()
+    before = snapshot(run)
+    assert main(study(tmp_path, {"mine": "arrow"}, [7])) == 0
+    assert "1 skipped as done, 0 to run" in capsys.readouterr().out and snapshot(run) == before
+
+
+@pytest.mark.parametrize(
+    ("arms", "seeds", "cause"),
+    [
+        ({"../up": []}, [1], "cannot name an arm"),
+        ({"a": ["arow"]}, [1], "'arrow'"),
+        ({"a": {"seed": [1]}}, [1], "'seeds'"),
+        ({"a": []}, [1, 1], "distinct"),
+        ({}, [1], "needs `arms`"),
+    ],
+)
+def test_a_bad_study_runs_nothing(tmp_path, capsys, arms, seeds, cause):
+    assert cause in refusal(capsys, study(tmp_path, arms, seeds))
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.skipif(
+    "DREAMER_LIT_TEST_SLURM" not in os.environ, reason="needs the Slurm of .ci/slurm"
+)
+def test_a_slurm_array_survives_a_requeue(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", os.environ["DREAMER_LIT_TEST_SLURM"])
+    monkeypatch.setattr("dreamer_lit.commands.sweep.POLL_SECONDS", 1)
+    command = study(tmp_path, {"a": []}, [1, 2], task_switch={"max_steps": 3200})
+    first, seen = tmp_path / "study" / "a" / "seed1", []
+
+    def slurm(*words):
+        return subprocess.run(words, capture_output=True, text=True).stdout
+
+    def pre_empt():
+        while len(RunFolder(first).read_rows()) < 3:
+            time.sleep(0.05)
+        job = min(slurm("squeue", "-hr", "-o%i").split())
+        seen.append(slurm("scontrol", "show", "job", job))
+        slurm("scontrol", "requeue", job)
+        while slurm("squeue", "-hj", job, "-o%T").strip() != "PENDING":
+            time.sleep(0.2)
+        slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # else it waits two minutes
+
+    threading.Thread(target=pre_empt, daemon=True).start()
+    assert (
+        main([*command, "--executor=slurm", "--partition=second", "--time=9", "--memory=900M"]) == 0
+    )
+    assert all(
+        word in seen[0] for word in ("ArrayTaskId=0", "Partition=second", "00:09:00", "900M")
+    )
+    assert "continuing from" in (first.parent / "seed1.log").read_text()
+    assert [row["round"] for row in rows(first)] == list(range(101))
+    assert summary(first.parent / "seed2")["complete"]

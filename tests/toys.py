@@ -1,0 +1,86 @@
+"""Tiny environments whose right answers are known."""
+
+import os
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+SPACES = {
+    "rgb56": lambda: spaces.Box(0, 255, (56, 56, 3), np.uint8),
+    "grey84": lambda: spaces.Box(0, 255, (84, 84, 1), np.uint8),
+    "wide": lambda: spaces.Box(0, 255, (45, 80, 3), np.uint8),
+    "channels_first": lambda: spaces.Box(0, 255, (3, 64, 64), np.uint8),
+    "rgb64": lambda: spaces.Box(0, 255, (64, 64, 3), np.uint8),
+    "float_image": lambda: spaces.Box(0, 1, (16, 16, 2), np.float32),
+    "rank4": lambda: spaces.Box(0, 1, (2, 3, 4, 5), np.float32),
+    "grid": lambda: spaces.Box(0, 10, (5, 5, 5), np.uint8),
+    "vector": lambda: spaces.Box(-1, 1, (4,), np.float32),
+    "huge": lambda: spaces.Box(9e4, 1e5, (3,), np.float32),
+    "dict": lambda: spaces.Dict({"pos": spaces.Box(0, 1, (2,)), "door": spaces.Discrete(3)}),
+    "nested": lambda: spaces.Tuple(
+        [
+            spaces.MultiBinary(3),
+            spaces.Dict({"eye": spaces.Box(0, 255, (20, 20), np.uint8), "say": spaces.Text(4)}),
+            spaces.Box(-1, 1, (), np.float64),
+        ]
+    ),
+    "graph": lambda: spaces.Sequence(spaces.Discrete(2)),
+    "two": lambda: spaces.Discrete(2),
+    "shifted": lambda: spaces.Discrete(3, start=-1),
+    "multi": lambda: spaces.MultiDiscrete([2, 3, 4], start=[0, 1, -2]),
+    "binary": lambda: spaces.MultiBinary([2, 2]),
+    "open": lambda: spaces.Box(np.float32([0, -np.inf, 2]), np.float32([800, np.inf, 2])),
+}
+
+
+class Any(gymnasium.Env):
+    """Random observations of any space. It refuses an action outside its own."""
+
+    def __init__(self, sees="vector", does="two", gives=None, reward=1.0, seeded=True):
+        self.observation_space, self.action_space = SPACES[sees](), SPACES[does]()
+        self.gives, self.reward, self.seeded = gives, reward, seeded
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed if self.seeded else None)
+        self.t = 0
+        return self.observe(), {}
+
+    def observe(self):
+        return np.zeros(self.gives, np.uint8) if self.gives else self.observation_space.sample()
+
+    def step(self, action):
+        assert self.action_space.contains(action) and np.isfinite(action).all(), action
+        self.t += 1
+        return self.observe(), self.reward * (-1) ** self.t, self.t == 7, False, {}
+
+
+class Counter(gymnasium.Env):
+    """Shows its step count and the last action, and pays 1 a frame."""
+
+    steps_taken = 0
+
+    def __init__(self, length=5, truncates=False):
+        self.length, self.truncates = length, truncates
+        self.observation_space = spaces.Box(-1, 1000, (2,), np.float32)
+        self.action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        self.t = 0
+        return np.float32([0, -1]), {}
+
+    def step(self, action):
+        self.t += 1
+        Counter.steps_taken += 1
+        ends = self.t == self.length
+        observation, reward = np.float32([self.t, action]), 1.0
+        if Counter.steps_taken > int(os.environ.get("TOY_BREAKS_AFTER", 10**9)):
+            if os.environ["TOY_BREAKS"] == "reward":
+                reward = np.nan
+            else:
+                observation[0] = np.nan
+        return observation, reward, ends and not self.truncates, ends and self.truncates, {}
+
+
+gymnasium.register("Any-v0", Any)
+gymnasium.register("Counter-v0", Counter)
