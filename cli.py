@@ -7,7 +7,6 @@ if __name__ == "__main__":  # hand over before the slow imports, which `--help` 
 
 import shlex
 import signal
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ from dreamer_lit.commands.closing import show_summary
 from dreamer_lit.commands.trainer import TRAINER_DEFAULTS, trainer_arguments
 from dreamer_lit.configuration.layers import parse_layers, preset_names, take_setting
 from dreamer_lit.configuration.stacking import stack
+from dreamer_lit.configuration.messages import constructor_error
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_positive
@@ -58,6 +58,7 @@ class FitCLI(LightningCLI):
         self.folder = RunFolder(Path(run_dir).expanduser()) if run_dir else None
         self.source = Path(ckpt_path).expanduser() if ckpt_path else None
         self.saved = resuming.saved_config(self.folder) if self.folder else None
+        presets = ", ".join(preset_names())
         super().__init__(
             Agent,
             ReplayDataModule,
@@ -67,7 +68,7 @@ class FitCLI(LightningCLI):
             seed_everything_default=1,
             parser_kwargs={
                 "prog": "dreamer-lit fit",
-                "description": f"Train one agent on a chain of tasks. Presets for --config: {', '.join(preset_names())}.",
+                "description": f"Train one agent. Presets for --config: {presets}.",
                 "exit_on_error": False,
             },
             auto_configure_optimizers=False,
@@ -112,11 +113,8 @@ class FitCLI(LightningCLI):
         require_positive(threads=self.config.threads)
         try:
             self.config_init = self.parser.instantiate(self.config)
-        except InputError as error:
-            frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
-            owner = type([names["self"] for names in frames if "self" in names][-1])
-            known = owner.__module__.startswith("dreamer_lit") and owner is not ReplayDataModule
-            raise InputError(f"{owner.__name__}: {error}" if known else str(error)) from None
+        except (ValueError, TypeError) as error:
+            raise constructor_error(error) from None
         self.datamodule, self.model = self.config_init.data, self.config_init.model
 
     def config_text(self) -> str:
@@ -194,4 +192,4 @@ class FitCLI(LightningCLI):
         if self.config.report:
             from dreamer_lit.commands.report import report  # slow: it imports matplotlib
 
-            report(str(folder.path), out=str(folder.report))
+            report([str(folder.path)], out=str(folder.report))

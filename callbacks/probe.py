@@ -22,6 +22,8 @@ from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.loading import load_agent
 from dreamer_lit.runs.versions import FORMAT_VERSION
 
+Stage = int | str  # a phase, or LATEST for an agent that has changed since its last phase ended
+LATEST = "latest"
 STANDARD_ERRORS = 3  # a task without a bar counts as learned this far above random play
 
 
@@ -56,23 +58,27 @@ class Probe(RoundCallback):
         self, folder: RunFolder, latest: Dreamer, phase: int, data: ReplayDataModule, seed: int
     ) -> dict[str, Any]:
         """Figures and a verdict for each task, from `latest`, which stands for `phase`."""
-        paths = {p: folder.phase_checkpoint(p) for p in range(phase)}
-        agents = {p: cast(Dreamer, load_agent(path, latest.device)) for p, path in paths.items()}
-        agents[phase] = latest
+        ended = range(phase + folder.phase_checkpoint(phase).exists())
+        saved = [load_agent(folder.phase_checkpoint(p), latest.device) for p in ended]
+        agents: dict[Stage, Dreamer] = dict(enumerate(cast(list[Dreamer], saved)))
+        if phase not in agents:
+            agents[phase] = latest
+        elif not all(map(torch.equal, agents[phase].parameters(), latest.parameters())):
+            agents[LATEST] = latest
         results = {}
         for index, task in enumerate(data.tasks):
-            own = next((p for p in agents if index in data.phases[p]), None)
+            own = next((p for p in range(phase + 1) if index in data.phases[p]), None)
             if own is None:
                 results[task.name] = {"verdict": probes.NOT_REACHED, "checkpoints": []}
                 continue
-            later = {p: agent for p, agent in agents.items() if p >= own}
+            later = dict(list(agents.items())[own:])
             with stream(seed, self.part, index) as rng:
                 results[task.name] = self._probe_task(later, data, index, rng)
         return {"format_version": FORMAT_VERSION, "tasks": results}
 
     def _probe_task(
         self,
-        agents: dict[int, Dreamer],
+        agents: dict[Stage, Dreamer],
         data: ReplayDataModule,
         task: int,
         rng: np.random.Generator,
@@ -110,8 +116,8 @@ class Probe(RoundCallback):
 
 
 def _read_checkpoints(
-    agents: dict[int, Dreamer],
-    played: dict[int, list[Episode]],
+    agents: dict[Stage, Dreamer],
+    played: dict[Stage, list[Episode]],
     competent: Batch,
     as_batch: Callable[[Sequence[Episode]], Batch],
 ) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """How a round's updates are placed among its environment steps."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 
 from dreamer_lit.batch import Stage
 from dreamer_lit.errors import require_non_negative, require_positive
@@ -25,7 +26,7 @@ class Interleaved(UpdatePattern):
     def plan(self, ticks: int, num_envs: int) -> Plan:
         updates = max(1, round(ticks * num_envs / self.steps_per_update))
         due = [-(-ticks * update // updates) for update in range(updates + 1)]
-        return [(after - before, "both") for before, after in zip(due, due[1:], strict=False)]
+        return [(after - before, "both") for before, after in pairwise(due)]
 
 
 class CollectThenUpdate(UpdatePattern):

@@ -1,5 +1,6 @@
 """The entry point. It imports a subcommand only once it is chosen, so `--help` is instant."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -45,15 +46,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run_function(command: str, options: list[str]) -> None:
-    from jsonargparse import ArgumentError, auto_cli
+    """The function's first argument is positional, and the others are flags."""
+    from jsonargparse import ArgumentError, ArgumentParser
+
+    from dreamer_lit.configuration.messages import constructor_error, shorten
 
     function = resolve_name(f"dreamer_lit.commands.{command}:{command}")
     prepare_process()
+    first, *flags = inspect.signature(function).parameters.values()
+    parser = ArgumentParser(prog=f"dreamer-lit {command}", exit_on_error=False)
+    parser.add_argument(first.name, **({} if first.annotation is str else {"nargs": "+"}))
+    parser.add_function_arguments(function, skip={first.name})
     try:
-        auto_cli(function, args=options, prog=f"dreamer-lit {command}", exit_on_error=False)
+        settings = parser.instantiate(parser.parse_args(options))
     except ArgumentError as error:
-        reason = " ".join(str(error).split())[:300]
-        raise InputError(f"{reason}. See `dreamer-lit {command} --help`.") from None
+        reason = shorten(str(error), [flag.name for flag in flags], f"{command} --help")
+        raise InputError(reason) from None
+    except ValueError as error:
+        raise constructor_error(error) from None
+    function(**{name: settings[name] for name in inspect.signature(function).parameters})
 
 
 if __name__ == "__main__":

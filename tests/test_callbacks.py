@@ -80,7 +80,7 @@ def test_cloning_takes_the_next_rows_action_from_good_episodes(min_return, share
         for t, action in enumerate((0, 1) if good else (2, 2), 1):
             frame = np.float32([5 * t, 0]).tobytes()
             data.replay.add(0, frame, np.eye(3)[action], good * (t == 2), terminal=t == 2)
-    cloning, rng = callbacks.RealCloning(80, 1e-2, min_return), np.random.default_rng(0)
+    cloning, rng = callbacks.RealCloning(200, 1e-2, min_return), np.random.default_rng(0)
     cloning.on_train_start(None, agent)
     cloning.on_round_end(agent, data, rng)
     batch = data.sample(rng)

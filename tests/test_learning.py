@@ -63,6 +63,7 @@ def test_sac_learns_the_corridor(tmp_path):
     rates = (
         "--model.learning_rate=3e-3",
         "--model.target_rate=0.05",
+        "--model.discount=0.7",
         "--task_switch.max_steps=6000",
     )
     main(["fit", "--config=sac", task, *sizes, *rates, f"--run_dir={tmp_path}", "--report=false"])

@@ -62,9 +62,7 @@ def sweep(
         for job in jobs
         if not job.done
     ]
-    say(
-        f"{len(jobs)} runs in {folder}: {len(jobs) - len(todo)} skipped as done, {len(todo)} to run."
-    )
+    say(f"{folder}: {len(jobs) - len(todo)} skipped as done, {len(todo)} to run.")
     slurm = _Slurm(folder / "slurm.logs", partition, gpus, cpus, time, memory, requeues)
     outcomes = slurm.run(todo, workers) if executor == "slurm" else _run_here(todo, workers, cpus)
     failed = []
@@ -72,7 +70,7 @@ def sweep(
         say(f"{job.name} failed: {fault} (see {job.log})" if fault else f"{job.name} finished")
         failed += [job.name] if fault else []
     if started := [job.run_dir for job in jobs if RunFolder(job.run_dir).metrics.is_file()]:
-        report(*started, out=str(folder / "report"))
+        report(started, out=str(folder / "report"))
     if failed:
         raise TrainingError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}.")
 

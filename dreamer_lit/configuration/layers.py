@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -98,8 +99,8 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     if not isinstance(included, list) or not all(name in preset_names() for name in included):
         raise InputError(f"{source}: `include` must be a list of presets, but is {included!r}.")
     layers = [layer for name in included for layer in config_layers(str(PRESETS / f"{name}.yaml"))]
-    for layer in layers:
-        layer.part_of = Path(source).stem if kind else None
+    for layer in layers if kind else ():
+        layer.part_of = Path(source).stem
     return [*layers, Layer(settings, Path(source).stem, kind, conditional)]
 
 
@@ -138,10 +139,8 @@ def _flag_layer(flag: str, text: str) -> Layer:
         elif EXPONENT.match(text):
             text = str(value := exponent_number(text))
         elif re.search(r"[\[{&*]|- ", text):
-            try:
+            with suppress(yaml.YAMLError):  # plain text that only looks like YAML
                 check_limits(text, flag)
-            except yaml.YAMLError:
-                pass  # plain text that only looks like YAML
     return Layer({key: value}, flag=as_flag(key, text) if flag.startswith("--") else flag)
 
 

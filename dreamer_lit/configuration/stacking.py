@@ -6,7 +6,6 @@ That pass leaves alone whatever the user set to the right of the preset.
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
@@ -14,7 +13,8 @@ from typing import Any
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten
-from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.errors import InputError
+from dreamer_lit.configuration.messages import shorten
 
 PRINT_CONFIG = "--print_config"
 RATIO = "data.retention.ratio"
@@ -77,32 +77,3 @@ def _parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
     except ArgumentError as error:
         known = [key for key, _ in flatten(parser.parse_args([]).as_dict())]
         raise InputError(shorten(str(error), known)) from None
-
-
-def shorten(message: str, known_keys: Sequence[str]) -> str:
-    """The parser lists why each member of a union failed. Keep the key and the real reason."""
-    keys = re.findall(r'[Pp]arser key "([^"]+)"', message)
-    unknown = re.search(
-        r"[Uu]nrecognized arguments: -*([^=\s]+)|Key '([^']+)' is not expected"
-        r"|Option '([^']+)' is not accepted|does not accept (?:option|nested key) '([^']+)'",
-        message,
-    )
-    if unknown:
-        group = re.findall(r"Group '([^']+)'", message)
-        name, _ = next(
-            flatten({".".join([*keys, *group, next(filter(None, unknown.groups()))]): 0})
-        )
-        hint = suggestion(name, set(known_keys) - {name}) or " `fit --print_config` lists them all."
-        return f"Unknown setting {name!r}.{hint}"
-    noise = (
-        "NoneType",
-        "Does not validate",
-        "Subtypes:",
-        "Errors:",
-        "Given value type",
-        "arser key",
-    )
-    lines = [line.strip(" -") for line in message.splitlines() if not any(n in line for n in noise)]
-    reason = " ".join(dict.fromkeys(line for line in lines if not line.startswith("Problem with")))
-    subject = f"Bad value for {'.'.join(keys)}" if keys else "Bad settings"
-    return f"{subject}: {(reason or message)[:400]}"

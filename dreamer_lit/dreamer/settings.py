@@ -95,15 +95,15 @@ class BehaviourSettings:
         return_scale_rate: How fast the running range of returns moves.
     """
 
-    learning_rate: float = 1e-3
+    learning_rate: float = 7e-4
     adam_eps: float = 1e-5
     clip: float = 100.0
-    starts: int | None = 224
+    starts: int | None = 176
     context: int | None = None
-    horizon: int = 4
-    discount: float = 0.93
+    horizon: int = 5
+    discount: float = 0.96
     return_lambda: float = 0.95
-    entropy: float = 4e-3
+    entropy: float = 5e-3
     slow_rate: float = 0.05
     return_scale_rate: float = 0.01
 

@@ -1,6 +1,7 @@
 """DreamerV3's image encoder and decoder, kept channels-last throughout."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +31,7 @@ class ImageEncoder(nn.Module):
         super().__init__()
         widths = [channels, *_widths(size, depth)]
         self.layers = nn.Sequential()
-        for inputs, outputs in zip(widths, widths[1:], strict=False):
+        for inputs, outputs in pairwise(widths):
             self.layers.append(initialised(nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False)))
             self.layers.append(ChannelNorm(outputs))
         self.size = widths[-1] * SMALLEST_SIDE**2
@@ -46,7 +47,7 @@ class ImageDecoder(nn.Module):
         widths = _widths(size, depth)[::-1]
         self.project = linear(features, widths[0] * SMALLEST_SIDE**2)
         self.layers = nn.Sequential()
-        for inputs, outputs in zip(widths, widths[1:], strict=False):
+        for inputs, outputs in pairwise(widths):
             layer = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
             self.layers.extend([initialised(layer), ChannelNorm(outputs)])
         self.layers.append(initialised(nn.ConvTranspose2d(widths[-1], channels, 4, 2, 1)))

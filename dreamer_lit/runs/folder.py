@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,10 +55,8 @@ class RunFolder:
         try:
             yield
         finally:
-            if not self.config.exists():  # refused before it began: leave no trace
-                Path(lock.lock_file).unlink(missing_ok=True)
-                if created and not any(self.path.iterdir()):
-                    self.path.rmdir()
+            if created and not self.config.exists():  # refused before it began: leave no trace
+                shutil.rmtree(self.path, ignore_errors=True)
             lock.release()
 
     def read_rows(self) -> list[Row]:

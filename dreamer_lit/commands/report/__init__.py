@@ -10,20 +10,23 @@ from dreamer_lit.terminal import say
 
 
 def report(
-    *run_dirs: str, out: str = "report", single_task: tuple[str, ...] = (), animations: bool = True
+    run_dirs: list[str],
+    out: str = "report",
+    single_task: str | None = None,
+    animations: bool = True,
 ) -> None:
     """Write index.html, results.csv and figures for some runs, finished or not.
 
     Args:
         run_dirs: Run folders, the paper's released ones too, or folders to search for them.
         out: The folder to write to.
-        single_task: Runs on one task each. They turn on ARROW's normalised scores.
+        single_task: A folder of runs on one task each. It turns on ARROW's normalised scores.
         animations: Show the agent and its dreams, for one run of each method that has checkpoints.
     """
     if not run_dirs:
         raise InputError("Name at least one run folder.")
     runs, folder = find_runs(run_dirs), Path(out)
-    references = find_runs(single_task)
+    references = find_runs([single_task] if single_task else [])
     write_page(runs, references, folder, animations)
     write_results(runs, folder / "results.csv")
     say(f"Report: {folder / 'index.html'}")
