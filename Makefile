@@ -30,5 +30,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/everything: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev,atari,procgen,slurm]'
+	$(INSTALL) '.[dev,atari,procgen,dmc,slurm]'
 	touch $@ .venv/core

@@ -25,8 +25,8 @@ from dreamer_lit.commands import resuming
 from dreamer_lit.commands.closing import show_summary
 from dreamer_lit.commands.trainer import TRAINER_DEFAULTS, trainer_arguments
 from dreamer_lit.configuration.layers import parse_layers, preset_names, take_setting
-from dreamer_lit.configuration.stacking import stack
 from dreamer_lit.configuration.messages import constructor_error
+from dreamer_lit.configuration.stacking import stack
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_positive
@@ -41,6 +41,9 @@ SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
     "transfer": (callbacks.WorldModelTransfer, None),
     "freeze": (callbacks.Freeze, None),
     "rehearsal": (callbacks.Rehearsal, callbacks.DreamRehearsal),
+    "consolidation": (callbacks.Consolidation, None),
+    "exploration": (callbacks.Exploration, None),
+    "prediction_map": (callbacks.PredictionMap, None),
     "frozen_heads": (callbacks.FrozenHeads, None),
     "gauge": (callbacks.GradingGauge, callbacks.GradingGauge),
     "evaluation": (callbacks.Evaluation, callbacks.Evaluation),

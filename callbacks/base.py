@@ -9,6 +9,7 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import stream
+from dreamer_lit.tdmpc.module import TDMPC
 
 
 def data_of(trainer: Trainer) -> ReplayDataModule:
@@ -46,3 +47,15 @@ class RoundCallback(Callback):
             stream(data.seed, self.part, data.progress.round) as rng,
         ):
             self.on_round_end(pl_module, data, rng)
+
+
+class Consolidation(RoundCallback):
+    """What fits the `consolidation` slot: a way to keep TD-MPC's dynamics without old data."""
+
+    needs = TDMPC
+
+
+class Exploration(RoundCallback):
+    """What fits the `exploration` slot: a reason for TD-MPC to go where the task does not pay."""
+
+    needs = TDMPC

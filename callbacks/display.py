@@ -87,7 +87,8 @@ def _describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
     parameters = sum(weight.numel() for weight in agent.parameters() if weight.requires_grad)
     replay = f"at most {data.bytes_per_row:,.0f} bytes a row"
     if data.most_rows is not None:
-        replay = f"up to {data.most_rows:,} rows, about {format_bytes(data.most_rows * data.bytes_per_row)}"
+        size = format_bytes(data.most_rows * data.bytes_per_row)
+        replay = f"up to {data.most_rows:,} rows, about {size}"
     return lines + [
         f"Actions: {data.actions.describe()}",
         f"Agent: {type(agent).__name__}, {parameters:,} parameters",

@@ -26,7 +26,7 @@ class Evaluation(RoundCallback):
 
     def __init__(
         self,
-        episodes: int = 20,
+        episodes: int = 30,
         fresh_episodes: int = 100,
         every: int = 1,
         greedy: bool = True,

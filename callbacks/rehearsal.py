@@ -106,7 +106,7 @@ class DreamRehearsal(Rehearsal):
         grader: Grader = ScaleFreeRealizedFirst(),
         selection: Selection = BestOfSiblings(),
         horizon: int = 7,
-        starts: int | None = 12,
+        starts: int | None = 16,
         anchored_share: float = 0.5,
         weigh_by_survival: bool = True,
     ) -> None:
@@ -156,7 +156,7 @@ class BoundaryFreeRehearsal(DreamRehearsal):
         grader: Grader = ScaleFreeRealizedFirst(),
         selection: Selection = LargestRegret(),
         horizon: int = 7,
-        starts: int | None = 24,
+        starts: int | None = 32,
         anchored_share: float = 0.5,
         weigh_by_survival: bool = True,
     ) -> None:

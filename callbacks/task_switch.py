@@ -33,7 +33,20 @@ class TaskSwitch(RoundCallback):
 
 
 class FixedBudget(TaskSwitch):
-    """Every phase lasts `max_steps`, so that arms can be compared at equal steps."""
+    """Every phase lasts `max_steps`, so that arms can be compared at equal steps.
+
+    Args:
+        by_phase: Shorter budgets for the first phases, one each.
+    """
+
+    def __init__(self, max_steps: int = 150_000, by_phase: tuple[int, ...] = ()) -> None:
+        super().__init__(max_steps)
+        require_positive(by_phase=min(by_phase, default=None))
+        self.by_phase = by_phase
+
+    def is_done(self, data: ReplayDataModule) -> bool:
+        phase, steps = data.progress.phase, data.progress.phase_steps
+        return phase < len(self.by_phase) and steps >= self.by_phase[phase]
 
 
 class UntilCompetent(TaskSwitch):

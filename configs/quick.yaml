@@ -2,5 +2,4 @@
 kind: benchmark
 data:
   tasks: [MiniGrid-DoorKey-5x5-v0, MiniGrid-LavaGapS5-v0]
-  steps_per_round: 2000
-  prefill_steps: 8000
+  steps_per_round: 3200

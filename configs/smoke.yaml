@@ -15,6 +15,12 @@ with:
       behaviour: {starts: 8, horizon: 4}
   SAC:
     model: {hidden: 16, cnn_depth: 2}
+  TDMPC:
+    model:
+      learner: {hidden: 16}
+      planner: {horizon: 2, samples: 4, policy_samples: 1, iterations: 1, elites: 2}
+  EWC:
+    consolidation: {samples: 8}
   Interleaved:
     data: {pattern: {steps_per_update: 16}}
   CollectThenUpdate:

@@ -13,7 +13,7 @@ from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.randomness import draw_seed
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
-MAX_ENVS_PER_TASK = 25
+MAX_ENVS_PER_TASK = 34
 MAX_EPISODE_STEPS = 27_000  # Atari's own limit; it also ends an environment that never would
 
 

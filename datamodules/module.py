@@ -90,7 +90,7 @@ class ReplayDataModule(LightningDataModule):
             )
         if sequence_length > retention.chunk_length:
             raise InputError(
-                f"sequence_length must not exceed the replay's chunk_length, {retention.chunk_length}."
+                f"sequence_length must not exceed a replay chunk, {retention.chunk_length} rows."
             )
         if image_size not in IMAGE_SIZES:
             raise InputError(f"image_size must be one of {IMAGE_SIZES}, but is {image_size}.")
@@ -278,7 +278,6 @@ class ReplayDataModule(LightningDataModule):
             for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
                 if hook := getattr(callback, "on_phase_end", None):
                     hook(self._agent, self)
-            self._agent.on_phase_end()
             self.collector.close()
             self._memory = None
             self.replay_was_cleared = self.replay.end_phase()

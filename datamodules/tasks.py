@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 
-from dreamer_lit.datamodules.suites import atari, coinrun, minigrid
+from dreamer_lit.datamodules.suites import atari, coinrun, dmc, four_rooms, minigrid
 from dreamer_lit.errors import InputError, require_positive, suggestion
 
 TaskSetting = str | dict[str, Any]
@@ -123,4 +123,8 @@ def _suite_defaults(task_id: str) -> dict[str, Any]:
     name = task_id.rpartition(":")[2]
     if name.startswith("MiniGrid-"):
         return {"bar": minigrid.BAR, "time_limit": minigrid.TIME_LIMIT}
+    if name in four_rooms.TASKS:
+        return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(name), 1)}
+    if name in dmc.TASKS:
+        return {"action_repeat": dmc.ACTION_REPEAT[dmc.TASKS[name][0]]}
     return {"action_repeat": atari.ACTION_REPEAT} if task_id.startswith("ALE/") else {}

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from dreamer_lit.dreamer.router import Router
     from dreamer_lit.runs.loading import load_agent, load_policy
     from dreamer_lit.sac.module import SAC
+    from dreamer_lit.tdmpc.module import TDMPC
 
 __version__ = "0.1.0"
 __all__ = [
     "SAC",
+    "TDMPC",
     "Agent",
     "Batch",
     "Dreamer",
@@ -36,6 +38,7 @@ _HOMES = {
     "Policy": "agents.policy",
     "Router": "dreamer.router",
     "SAC": "sac.module",
+    "TDMPC": "tdmpc.module",
     "load_agent": "runs.loading",
     "load_policy": "runs.loading",
 }

@@ -75,16 +75,16 @@ def stored_chunks(folder):
     return [files.read(serial) for serial in serials]
 
 
-def assert_same_training(first, second):
+def assert_same_training(first, second, has_replay=True):
     assert same_weights(checkpoint(first)["state_dict"], checkpoint(second)["state_dict"])
     ours, theirs = (
         [(c.rows.tobytes(), c.frames) for c in stored_chunks(f)] for f in (first, second)
     )
-    assert ours and ours == theirs
+    assert bool(ours) == has_replay and ours == theirs
 
 
-def assert_same_run(first, second):
-    assert_same_training(first, second)
+def assert_same_run(first, second, has_replay=True):
+    assert_same_training(first, second, has_replay)
     ours, theirs = ([row | {"seconds": 0} for row in rows(folder)] for folder in (first, second))
     assert ours == theirs
     assert summary(first)["fresh_return"] == summary(second)["fresh_return"]

@@ -12,6 +12,7 @@ from dreamer_lit.datamodules.module import CHAIN4
 from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.dreamer.rssm import RSSM
 from dreamer_lit.networks.categorical import sample_one_hot
+from dreamer_lit.networks.convolutions import Upsample
 from dreamer_lit.spaces.images import render_minigrid_view, resize_by_area
 
 
@@ -71,6 +72,18 @@ def test_symbol_loss_is_binary_cross_entropy():
         )
 
     assert_agree(decoder, lambda: decoder.losses(features, frames)["symbols"], plain)
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_upsampling_as_a_plain_convolution(bias):
+    layer, image, weights = Upsample(5, 3, bias), torch.randn(2, 5, 4, 6), torch.randn(2, 3, 8, 12)
+    layer.register_parameter("image", torch.nn.Parameter(image))
+
+    def plain():
+        output = functional.conv_transpose2d(layer.image, layer.weight, layer.bias, 2, 1)
+        return (weights * output).sum()
+
+    assert_agree(layer, lambda: (weights * layer(layer.image)).sum(), plain)
 
 
 def test_sampling_by_cumulative_sum():

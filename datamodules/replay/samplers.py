@@ -16,7 +16,7 @@ class Sampler(ABC):
             that expects them too often.
     """
 
-    def __init__(self, anchored_share: float = 0.3) -> None:
+    def __init__(self, anchored_share: float = 0.45) -> None:
         require_fraction(anchored_share=anchored_share)
         self.anchored_share = anchored_share
 
@@ -43,7 +43,7 @@ class BalancedSampler(Sampler):
         current_share: The share of sequences set aside for the current task, on top of its part.
     """
 
-    def __init__(self, anchored_share: float = 0.3, current_share: float = 0.4) -> None:
+    def __init__(self, anchored_share: float = 0.45, current_share: float = 0.35) -> None:
         super().__init__(anchored_share)
         require_fraction(current_share=current_share)
         self.current_share = current_share

@@ -70,9 +70,6 @@ class Agent(LightningModule):
     ) -> tuple[Tensor, PolicyState]:
         raise NotImplementedError
 
-    def on_phase_end(self) -> None:
-        """Called between two phases, after the callbacks' hook of the same name."""
-
     def build(self, observations: ObservationAdapter, actions: ActionAdapter) -> Self:
         self.observations, self.actions = observations, actions
         self.build_networks()

@@ -46,7 +46,7 @@ def recover(
     grader: Grader = ScaleFreeRealizedFirst(),
     selection: Selection = BestOfSiblings(),
     horizon: int = 7,
-    starts: int | None = 12,
+    starts: int | None = 16,
     learning_rate: float = 1e-4,
     seed: int = 0,
     out: str | None = None,

@@ -49,7 +49,7 @@ class Job:
 
 
 def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
-    """The study's folder and its runs, seed by seed so that a part of it is already a comparison."""
+    """The study's folder and its runs, seed by seed so that even a part is a comparison."""
     study = _checked(read_mapping(path), ("out", "seeds", "config", "arms"), path)
     if not isinstance(study.get("arms"), dict) or not study["arms"]:
         raise InputError(f"{path} needs `arms`: a mapping from each arm's name to its configs.")

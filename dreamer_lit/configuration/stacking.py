@@ -13,8 +13,8 @@ from typing import Any
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten
-from dreamer_lit.errors import InputError
 from dreamer_lit.configuration.messages import shorten
+from dreamer_lit.errors import InputError
 
 PRINT_CONFIG = "--print_config"
 RATIO = "data.retention.ratio"

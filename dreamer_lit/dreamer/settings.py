@@ -101,7 +101,7 @@ class BehaviourSettings:
     starts: int | None = 176
     context: int | None = None
     horizon: int = 5
-    discount: float = 0.96
+    discount: float = 0.95
     return_lambda: float = 0.95
     entropy: float = 5e-3
     slow_rate: float = 0.05

@@ -20,7 +20,7 @@ class OneHot(nn.Module):
     def __init__(self, classes: Sequence[int]) -> None:
         super().__init__()
         self.size = sum(classes)
-        self.register_buffer("offsets", torch.tensor([0, *classes[:-1]]).cumsum(0), False)
+        self.register_buffer("offsets", torch.tensor([0, *classes]).cumsum(0)[:-1], False)
 
     def forward(self, symbols: Tensor) -> Tensor:
         empty = torch.zeros(len(symbols), self.size, device=symbols.device)

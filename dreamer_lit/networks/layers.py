@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 NORM_EPS = 1e-3
-Layer = TypeVar("Layer", nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
+Layer = TypeVar("Layer", bound=nn.Linear | nn.Conv2d | nn.ConvTranspose2d)
 
 
 def initialised(layer: Layer, scale: float = 1.0) -> Layer:

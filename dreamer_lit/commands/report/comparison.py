@@ -27,7 +27,7 @@ class Comparison:
 
     @property
     def uses_fresh(self) -> bool:
-        """Fresh returns are the better score, but arms can be compared only on one they all have."""
+        """Fresh returns are the better score, but a comparison needs one that all runs have."""
         return all(run.fresh for run in self.runs)
 
     @property

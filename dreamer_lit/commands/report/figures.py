@@ -147,6 +147,26 @@ def _after_phases(runs: Sequence[Run], tasks: Sequence[str]) -> np.ma.MaskedArra
     return np.ma.masked_invalid(table).mean(0)
 
 
+def prediction_maps(maps: dict[str, list[list[list[float | None]]]]) -> Figure:
+    """For each arm, a map of the cells after each phase, all on one scale."""
+    grids = {arm: np.array(found, float) for arm, found in maps.items()}
+    values = np.concatenate([grid.ravel() for grid in grids.values()])
+    phases = max(map(len, grids.values()))
+    figure = Figure((WIDTH, 2.1 * len(grids) + 0.2), layout="constrained")
+    for row, (arm, grid) in enumerate(grids.items()):
+        for phase, cells in enumerate(grid):
+            axes = figure.add_subplot(len(grids), phases, row * phases + phase + 1)
+            image = axes.imshow(cells, vmin=np.nanmin(values), vmax=np.nanmax(values))
+            axes.set(
+                xticks=[],
+                yticks=[],
+                title=f"after phase {phase}",
+                ylabel="" if phase else _label(arm),
+            )
+    figure.colorbar(image, ax=figure.axes, label="-ln of the one-step error")
+    return figure
+
+
 def races(runs: Sequence[Run]) -> Figure:
     figure, panels = _panels(len(runs), 2.2, 3)
     teachers = list(dict.fromkeys(t for run in runs for t in run.diagnoses["recover"]["teachers"]))

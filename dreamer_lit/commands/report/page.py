@@ -29,6 +29,7 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
                 "tasks": [short_name(task) for task in comparison.tasks],
                 "score": comparison.score_name,
                 "averages": tables.averages(comparison),
+                "rooms": tables.room_accuracy(comparison),
                 "paired": tables.paired(comparison),
                 "continual": tables.continual(continual),
                 "figures": _figures(comparison, out / "figures", suffix),
@@ -61,6 +62,16 @@ def _figures(comparison: Comparison, folder: Path, suffix: str) -> dict[str, str
             "curves": figures.learning_curves(comparison),
             "matrix": figures.phase_matrix(comparison),
         }
+        firsts = {arm: runs[0].rows for arm, runs in comparison.arms.items()}
+        maps = {
+            arm: found
+            for arm, rows in firsts.items()
+            if (
+                found := [r["prediction_map"]["familiarity"] for r in rows if "prediction_map" in r]
+            )
+        }
+        if maps:
+            drawn["maps"] = figures.prediction_maps(maps)
         if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
             drawn["races"] = figures.races(raced)
         return {

@@ -57,7 +57,7 @@ def paired(comparison: Comparison) -> Table:
         for (first, second), gaps in comparison.paired_differences().items()
     ]
     columns = ("arms", "seeds", *map(short_name, comparison.tasks), "mean")
-    note = "Runs are paired by seed. With three seeds, the interval is just the range of the differences."
+    note = "Runs are paired by seed. With three seeds, an interval is just their range."
     return _table(f"Paired differences in {comparison.score_name}", columns, rows, note)
 
 
@@ -74,7 +74,8 @@ def continual(scores: ContinualScores) -> Table:
     note = "Medians over seeds, with quartiles. "
     if scores.unanchored:
         missing = ", ".join(map(short_name, scores.unanchored))
-        note += f"These are raw returns: normalised scores and forward transfer need --single_task runs for {missing}."
+        note += "These are raw returns. Normalised scores and forward transfer need "
+        note += f"--single_task runs for {missing}."
     else:
         note += "Scores are normalised: 0 is a single-task run's start, and 1 is its end."
     return _table("Forgetting and transfer", ("score", *arms), rows, note)
@@ -85,6 +86,21 @@ def _with_quartiles(values: Sequence[float]) -> str | None:
         return f"{values[0]:.3f}" if values else None
     low, middle, high = np.percentile(values, [25, 50, 75])
     return f"{middle:.3f}\n{low:.3f} to {high:.3f}"
+
+
+def room_accuracy(comparison: Comparison) -> Table:
+    found: dict[tuple[str, int], list[list[float]]] = {}
+    for run in comparison.runs:
+        for row in (row for row in run.rows if "prediction_map" in row):
+            by_room = list(row["prediction_map"]["accuracy"].values())
+            found.setdefault((run.method, row["phase"]), []).append(by_room)
+    rows = [
+        [*key, *(_with_interval(intervals.mean(room)) for room in zip(*by_seed, strict=True))]
+        for key, by_seed in found.items()
+    ]
+    columns = ("method", "after phase", "room 1", "room 2", "room 3", "room 4")
+    note = "The share of a room's state-action pairs whose next state is exact after rounding."
+    return _table("Exact predictions", columns, rows, note)
 
 
 def run_list(runs: Sequence[Run]) -> Table:

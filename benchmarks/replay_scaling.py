@@ -1,0 +1,123 @@
+"""Shows that a round's cost and the memory for a stored step stay flat as the replay grows.
+
+    python benchmarks/replay_scaling.py            # ten times chain4's length
+    python benchmarks/replay_scaling.py --atari    # fill ARROW's buffer of 2^19 frames
+
+The first is a real `fit` on chain4's tasks: collection, sampling, metrics, replay files and
+checkpoints at the default size. Only the updates, whose cost cannot depend on the replay, are left
+out, and the actor is replaced by uniform actions. The last line is JSON.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+from typing import Any
+
+import numpy as np
+import psutil
+from lightning.pytorch import Trainer
+
+from dreamer_lit import Batch, Dreamer
+from dreamer_lit.callbacks import FixedBudget, RoundCallback, RunRecorder
+from dreamer_lit.cli import FitCLI
+from dreamer_lit.datamodules import Fifo, ReplayDataModule, Sequential, UniformExplorer
+from dreamer_lit.datamodules.episodes import RandomPolicy
+
+CHAIN4_STEPS = 280_000
+
+
+class Idle(Dreamer):
+    def update(self, batch: Batch) -> dict[str, Any]:
+        return {}
+
+
+class Watch(RoundCallback):
+    def __init__(self) -> None:
+        self.readings: list[tuple[int, int, dict[str, float]]] = []
+
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
+        agent.collection_policy = RandomPolicy(agent.actions, rng)
+        progress, memory = data.progress, psutil.Process().memory_info().rss
+        if progress.phase_ends and progress.phase % len(data.tasks) == len(data.tasks) - 1:
+            clock = progress.seconds_by_part | {
+                "total": progress.seconds,
+                "rounds": progress.round + 1,
+            }
+            self.readings.append((progress.env_steps, memory, clock))
+            print(f"{progress.env_steps:,} steps, {memory / 1e6:.0f} MB", flush=True)
+
+
+def scaling(lengths: int) -> dict[str, Any]:
+    """Goes through the chain `lengths` times, so that every reading covers the same tasks."""
+    data = ReplayDataModule(
+        schedule=Sequential(cycles=lengths), prefill_every_phase=False, explorer=UniformExplorer()
+    )
+    watch = Watch()
+    with tempfile.TemporaryDirectory() as folder:
+        slots = [FixedBudget(CHAIN4_STEPS // 4), watch, RunRecorder(folder)]
+        trainer = Trainer(
+            accelerator="cpu",
+            max_epochs=-1,
+            logger=False,
+            enable_progress_bar=False,
+            callbacks=slots,
+        )
+        trainer.fit(Idle(), datamodule=data)
+    rows, before = [], (0, 0, {})
+    for steps, memory, clock in watch.readings:
+        spent = {part: value - before[2].get(part, 0) for part, value in clock.items()}
+        row = {
+            part: round(spent[part] / spent["rounds"], 3)
+            for part in ("collection", "sampling", "saving", "total")
+        }
+        growth = round((memory - before[1]) / (steps - before[0])) if before[1] else None
+        rows.append({"steps": steps, "seconds_per_round": row, "bytes_per_new_step": growth})
+        before = (steps, memory, clock)
+    return {"lengths": rows}
+
+
+def atari(steps_per_game: int) -> dict[str, Any]:
+    """Random play of all six games into one buffer."""
+    settings = FitCLI(["--config=atari6", "--config=arrow_full"]).config.data
+    data = ReplayDataModule(
+        settings.tasks, batch_size=16, sequence_length=32, retention=Fifo(2**19, 512)
+    )
+    data.setup()
+    rng, games = np.random.default_rng(0), {}
+    start = psutil.Process().memory_info().rss
+    for task, game in enumerate(data.tasks):
+        before = data.replay.pool.bytes
+        data.collector.begin([task], task, False, rng)
+        data.collector.collect(
+            lambda frames, first: data.actions.random(1, rng), steps_per_game, rng
+        )
+        per_row = (data.replay.pool.bytes - before) / steps_per_game + data.replay.bytes_per_row
+        games[game.name] = round(per_row * 2**19 / 1e9, 2)
+        print(game.name, games[game.name], flush=True)
+    data.collector.close()
+    grown, seconds = psutil.Process().memory_info().rss - start, []
+    for _ in range(50):
+        began = time.perf_counter()
+        data.sample(rng)
+        seconds.append(time.perf_counter() - began)
+    return {
+        "rows": len(data.replay),
+        "process_growth_gb": round(grown / 1e9, 3),
+        "gb_for_a_full_buffer_of_one_game": games,
+        "seconds_per_batch": round(statistics.median(seconds), 4),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--lengths", type=int, default=10)
+    parser.add_argument("--atari", action="store_true")
+    parser.add_argument("--steps-per-game", type=int, default=-(-(2**19) // 6))
+    options = parser.parse_args()
+    print(json.dumps(atari(options.steps_per_game) if options.atari else scaling(options.lengths)))

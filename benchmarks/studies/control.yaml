@@ -1,0 +1,23 @@
+# Beyond MiniGrid. Dense rewards need a longer view than the default discount and horizon give.
+out: ../results/control
+seeds: [1]
+config:
+  - data: {prefill_steps: 4800, num_envs: 16, steps_per_round: 2400, pattern: {steps_per_update: 16}}
+    evaluation: {episodes: 10}
+    gauge: null
+    task_switch: {rounds: 2}
+arms:
+  cartpole:
+    - data: {tasks: [{id: CartPole-v1, bar: 475}], batch_size: 16}
+      model:
+        size: {deter: 64, hidden: 64, latents: 8}
+        world: {vector_scale: 500.0}
+        behaviour: {discount: 0.99, horizon: 15, starts: 128, entropy: 3.0e-4}
+  pendulum:
+    - data: {tasks: [{id: Pendulum-v1, bar: -200}], batch_size: 16}
+      model:
+        size: {deter: 64, hidden: 64, latents: 8}
+        behaviour: {discount: 0.98, horizon: 15, starts: 128, entropy: 1.0e-3}
+  cartpole_sac:
+    - sac
+    - data: {tasks: [{id: CartPole-v1, bar: 475}], pattern: {steps_per_update: 4}}

@@ -1,0 +1,4 @@
+out: ../results/quick
+seeds: [1]
+arms:
+  dream_rehearsal: [quick]

@@ -1,0 +1,52 @@
+"""What the dynamics knows of every cell of the four-room world."""
+
+from contextlib import closing
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule, Trainer
+
+from dreamer_lit.callbacks.base import RoundCallback, data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.suites import four_rooms
+from dreamer_lit.errors import InputError
+from dreamer_lit.tdmpc.module import TDMPC
+
+
+class PredictionMap(RoundCallback):
+    """After each phase, logs each cell's one-step error and each room's exact predictions."""
+
+    needs = TDMPC
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        super().setup(trainer, pl_module, stage)
+        with closing(data_of(trainer).make_environment(0)) as environment:
+            if not isinstance(environment.env.unwrapped, four_rooms.FourRooms):
+                raise InputError("PredictionMap needs the four_rooms tasks. Set its slot to null.")
+
+    @torch.no_grad()
+    def on_phase_end(self, agent: TDMPC, data: ReplayDataModule) -> None:
+        poses, actions, following = four_rooms.all_transitions()
+        state = torch.from_numpy(four_rooms.observe(poses)).to(agent.device)
+        action = torch.eye(agent.actions.size, device=agent.device)[actions]
+        predicted = agent.dynamics(state, action).cpu().numpy()
+        exact = (four_rooms.nearest_pose(predicted) == following).all(-1)
+        error = np.square(predicted - four_rooms.observe(following)).mean(-1)
+        by_cell = error.reshape(len(four_rooms.FREE), -1).mean(-1).tolist()
+        known = dict(
+            zip(
+                four_rooms.FREE,
+                (-np.log(np.maximum(by_cell, 1e-12))).round(1).tolist(),
+                strict=True,
+            )
+        )
+        rooms, side = (
+            np.array([four_rooms.room_of(x, y) for x, y, _ in poses]),
+            range(four_rooms.SIZE),
+        )
+        data.progress.record["prediction_map"] = {
+            "accuracy": {
+                f"room {room}": exact[rooms == room].mean().item() for room in (1, 2, 3, 4)
+            },
+            "familiarity": [[known.get((x, y)) for x in side] for y in side],
+        }

@@ -1,0 +1,15 @@
+# DRAGO's cheetah tasks on dm_control, at 2M frames each.
+kind: benchmark
+data:
+  tasks: [DMC-Cheetah-run-v0, DMC-Cheetah-jump-v0, DMC-Cheetah-backward-v0]
+  num_envs: 4
+  prefill_steps: 5000
+  steps_per_round: 10000
+task_switch:
+  class_path: FixedBudget
+  init_args: {max_steps: 500000}
+with:
+  Evaluation:
+    evaluation: {episodes: 10}
+  TDMPC:
+    model: {learner: {frequencies: 0, discount: 0.99}}

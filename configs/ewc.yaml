@@ -1,0 +1,5 @@
+# naive_continual, plus elastic weight consolidation of the dynamics.
+kind: method
+include: [naive_continual]
+method: ewc
+consolidation: EWC

@@ -1,0 +1,14 @@
+# TD-MPC that keeps its dynamics from task to task, and no data. DRAGO's arms build on it.
+kind: method
+method: naive_continual
+model: dreamer_lit.TDMPC
+rehearsal: null
+gauge: null
+data:
+  batch_size: 96
+  sequence_length: 3
+  retention: CurrentPhase
+  sampler: UniformSampler
+with:
+  Interleaved:
+    data: {pattern: {steps_per_update: 8}}

@@ -1,0 +1,15 @@
+# DRAGO's walker tasks on dm_control, at 600k frames each.
+kind: benchmark
+data:
+  tasks: [DMC-Walker-run-v0, DMC-Walker-walk-v0, DMC-Walker-backward-v0, DMC-Walker-stand-v0]
+  num_envs: 4
+  prefill_steps: 5000
+  steps_per_round: 10000
+task_switch:
+  class_path: FixedBudget
+  init_args: {max_steps: 300000}
+with:
+  Evaluation:
+    evaluation: {episodes: 10}
+  TDMPC:
+    model: {learner: {frequencies: 0, discount: 0.99}}

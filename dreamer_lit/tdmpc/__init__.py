@@ -1,0 +1,1 @@
+"""TD-MPC on raw states, the agent under DRAGO. Only `module` imports Lightning."""

@@ -1,0 +1,149 @@
+"""TD-MPC as a LightningModule."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.policy import PolicyState
+from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.errors import InputError
+from dreamer_lit.networks.coders import OneHot
+from dreamer_lit.networks.layers import move_towards
+from dreamer_lit.randomness import stream
+from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads, Transitions
+from dreamer_lit.tdmpc.planner import plan
+from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
+
+
+class TDMPC(Agent):
+    """TD-MPC on raw states: it plans through learned dynamics, with a learned terminal value.
+
+    Args:
+        learner: The networks, and how they learn.
+        planner: How it plans.
+        keep_dynamics: Keep the dynamics at a task switch. Otherwise each task starts anew.
+        keep_heads: Keep reward, Qs and policy at a task switch too.
+
+    Attributes:
+        dynamics_terms: Named terms that callbacks add to the dynamics' loss.
+        reward_terms: Named bonuses [N] that callbacks add to the reward.
+    """
+
+    transferable = ("dynamics.",)
+
+    def __init__(
+        self,
+        learner: LearnerSettings = LearnerSettings(),
+        planner: PlannerSettings = PlannerSettings(),
+        keep_dynamics: bool = True,
+        keep_heads: bool = False,
+    ) -> None:
+        super().__init__()
+        self.learner, self.planner = learner, planner
+        self.keep_dynamics, self.keep_heads = keep_dynamics, keep_heads
+        self.dynamics_terms: dict[str, Callable[[Transitions], Tensor]] = {}
+        self.reward_terms: dict[str, Callable[[Transitions], Tensor]] = {}
+
+    def settings(self) -> dict[str, Any]:
+        kept = {"keep_dynamics": self.keep_dynamics, "keep_heads": self.keep_heads}
+        return {"learner": asdict(self.learner), "planner": asdict(self.planner)} | kept
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        learner, planner = (
+            LearnerSettings(**settings["learner"]),
+            PlannerSettings(**settings["planner"]),
+        )
+        return cls(**settings | {"learner": learner, "planner": planner})
+
+    def build_networks(self) -> None:
+        if self.observations.width("image"):
+            raise InputError("TDMPC models raw states, and cannot take images. Use Dreamer.")
+        self.one_hot = OneHot(self.observations.classes)
+        self.state_size = self.observations.width("vector") + self.one_hot.size
+        self.dynamics, self.heads = self.new_dynamics(), self.new_heads()
+
+    def new_dynamics(self) -> Dynamics:
+        return Dynamics(self.state_size, self.actions.size, self.learner).to(self.device)
+
+    def new_heads(self) -> TaskHeads:
+        return TaskHeads(self.state_size, self.actions, self.learner).to(self.device)
+
+    def build_optimizers(self) -> dict[str, Optimizer]:
+        rates = (self.learner.learning_rate, self.learner.clip)
+        return {
+            "dynamics": self.adam(self.dynamics, *rates),
+            "heads": self.adam(self.heads, *rates),
+        }
+
+    def on_train_epoch_start(self) -> None:
+        """Reset as a phase begins, so that the last phase's checkpoint still holds its policy."""
+        progress = self._data.progress
+        if progress.phase == 0 or progress.phase_round > 0:
+            return
+        with stream(self._data.seed, "weights", progress.phase):
+            if not self.keep_dynamics:
+                self.dynamics.load_state_dict(self.new_dynamics().state_dict())
+            if not self.keep_heads:
+                self.heads.load_state_dict(self.new_heads().state_dict())
+        for optimizer in self.named_optimizers.values():
+            optimizer.state.clear()
+
+    def states(self, frames: Frames) -> Tensor:
+        """N frames to raw states [N, S]."""
+        parts = [
+            self.one_hot(value) if kind == "symbols" else value for kind, value in frames.items()
+        ]
+        return torch.cat(parts, -1)
+
+    def transitions(self, batch: Batch) -> Transitions:
+        states, valid = self.states(batch.frames)[batch.frame_index], ~batch.first[1:]
+        rows = (states[:-1], batch.action[1:], batch.reward[1:], states[1:], batch.terminal[1:])
+        return Transitions(
+            *(row.flatten(0, 1) for row in (*rows, valid / valid.sum().clamp(min=1)))
+        )
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        steps, states = self.transitions(batch), self.states(batch.frames)[batch.frame_index]
+        self.dynamics.calibrate(steps)
+        decay = self.learner.unroll_decay
+        losses = {"state": self.dynamics.unroll_loss(states, batch.action, batch.first, decay)}
+        losses |= {name: term(steps) for name, term in self.dynamics_terms.items()}
+        self.optimize(torch.stack(list(losses.values())).sum(), "dynamics")
+
+        with torch.no_grad():
+            reward = sum((term(steps) for term in self.reward_terms.values()), steps.reward)
+        return losses | self.update_heads(self.heads, steps._replace(reward=reward), "heads")
+
+    def update_heads(
+        self, heads: TaskHeads, steps: Transitions, optimizer: str | Optimizer
+    ) -> dict[str, Tensor]:
+        losses = heads.losses(steps)
+        self.optimize(torch.stack(list(losses.values())).sum(), optimizer)
+        move_towards(heads.target_qs, heads.qs, self.learner.target_rate)
+        return losses
+
+    def initial_state(self, count: int) -> PolicyState:
+        return {
+            "plan": torch.zeros(count, self.planner.horizon, self.actions.size, device=self.device)
+        }
+
+    def act(
+        self,
+        frames: Frames,
+        first: Tensor,
+        state: PolicyState,
+        greedy: bool,
+        heads: TaskHeads | None = None,
+    ) -> tuple[Tensor, PolicyState]:
+        """Plan for the current task, or for whatever other `heads` value."""
+        previous, heads = state["plan"] * ~first[:, None, None], heads or self.heads
+        action, plans = plan(
+            self.dynamics, heads, self.states(frames), previous, self.planner, greedy
+        )
+        return action, {"plan": plans}

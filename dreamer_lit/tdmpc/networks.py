@@ -1,0 +1,158 @@
+"""The dynamics, which all tasks share, and the heads, which belong to one task."""
+
+import copy
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dreamer_lit.networks.categorical import most_likely
+from dreamer_lit.networks.layers import symlog
+from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.settings import LearnerSettings
+
+STATE_WEIGHT, REWARD_WEIGHT, VALUE_WEIGHT = 2.0, 0.5, 0.1
+STILL = 1e-6  # a state element that moves less than this has no scale of its own
+
+
+class Transitions(NamedTuple):
+    """N steps, flat."""
+
+    state: Tensor  # [N, S]
+    action: Tensor  # [N, A]
+    reward: Tensor
+    following: Tensor  # [N, S]
+    terminal: Tensor
+    weight: Tensor  # sums to 1, and is 0 where the pair spans a reset
+
+
+def elu_mlp(inputs: int, hidden: int, outputs: int, zero: bool = False) -> nn.Sequential:
+    last = nn.Linear(hidden, outputs)
+    if zero:
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.ELU(), nn.Linear(hidden, hidden), nn.ELU(), last
+    )
+
+
+class Features(nn.Module):
+    """A state with sines and cosines of it. It has no weights."""
+
+    rates: Tensor
+
+    def __init__(self, state_size: int, frequencies: int) -> None:
+        super().__init__()
+        self.size = state_size * (1 + 2 * frequencies)
+        self.register_buffer("rates", torch.pi * 2.0 ** torch.arange(frequencies), persistent=False)
+
+    def forward(self, state: Tensor) -> Tensor:
+        angles = (state[..., None] * self.rates).flatten(-2)
+        return torch.cat([symlog(state), angles.sin(), angles.cos()], -1)
+
+
+class Dynamics(nn.Module):
+    """Predicts the change of state, in units of each element's typical change."""
+
+    unit: Tensor
+
+    def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
+        super().__init__()
+        self.features = Features(state_size, settings.frequencies)
+        self.net = elu_mlp(self.features.size + action_size, settings.hidden, state_size)
+        self.register_buffer("unit", torch.zeros(state_size))
+
+    def calibrate(self, steps: Transitions) -> None:
+        """Take the units from the first batch ever seen. They then stay, like the weights."""
+        typical = (steps.weight[:, None] * (steps.following - steps.state).square()).sum(0).sqrt()
+        self.unit.copy_(torch.where(self.unit > 0, self.unit, typical.where(typical > STILL, 1.0)))
+
+    def forward(self, state: Tensor, action: Tensor) -> Tensor:
+        return state + self.unit * self.net(torch.cat([self.features(state), action], -1)).float()
+
+    def error(self, predicted: Tensor, actual: Tensor) -> Tensor:
+        """The mean squared error of each state [...], in those units."""
+        return ((predicted - actual) / self.unit).square().mean(-1)
+
+    def unroll_loss(self, states: Tensor, action: Tensor, first: Tensor, decay: float) -> Tensor:
+        """From rows [T, B, ...]: each step is predicted from the prediction before it."""
+        unbroken = (~first[1:]).cumprod(0)
+        predicted, errors = states[0], []
+        for t in range(1, len(states)):
+            predicted = self(predicted, action[t])
+            errors.append(
+                decay ** (t - 1) * (unbroken[t - 1] * self.error(predicted, states[t])).mean()
+            )
+        return STATE_WEIGHT * torch.stack(errors).mean()
+
+
+class ActionValue(nn.Module):
+    """A number for a state's features and an action. Discrete actions each have an output."""
+
+    def __init__(self, features: int, actions: ActionAdapter, hidden: int) -> None:
+        super().__init__()
+        self.discrete = actions.discrete
+        shape = (
+            (features, hidden, actions.size)
+            if self.discrete
+            else (features + actions.size, hidden, 1)
+        )
+        self.net = elu_mlp(*shape, zero=True)
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        if self.discrete:
+            return (self.net(features).float() * action).sum(-1)
+        return self.net(torch.cat([features, action], -1)).float().squeeze(-1)
+
+
+class TaskHeads(nn.Module):
+    """Reward, twin Qs with their targets, and the policy prior."""
+
+    def __init__(self, state_size: int, actions: ActionAdapter, settings: LearnerSettings) -> None:
+        super().__init__()
+        self.actions, self.settings = actions, settings
+        self.features = Features(state_size, settings.frequencies)
+        shape = (self.features.size, actions, settings.hidden)
+        self.reward = ActionValue(*shape)
+        self.qs = nn.ModuleList(ActionValue(*shape) for _ in range(2))
+        self.target_qs = copy.deepcopy(self.qs).requires_grad_(False)
+        self.policy = elu_mlp(self.features.size, settings.hidden, actions.size)
+
+    def prior(self, features: Tensor) -> Tensor:
+        """The policy's action."""
+        output = self.policy(features).float()
+        return best_choices(output, self.actions) if self.actions.discrete else output.tanh()
+
+    def value(self, features: Tensor, action: Tensor, target: bool = False) -> Tensor:
+        first, second = (q(features, action) for q in (self.target_qs if target else self.qs))
+        return torch.minimum(first, second)
+
+    def losses(self, steps: Transitions) -> dict[str, Tensor]:
+        features = self.features(steps.state)
+        with torch.no_grad():
+            onward = self.features(steps.following)
+            future = self.value(onward, self.prior(onward), target=True)
+            target = steps.reward + self.settings.discount * ~steps.terminal * future
+        torch.clear_autocast_cache()  # it holds casts of the policy's weights that have no gradient
+        errors = {
+            "reward": REWARD_WEIGHT * (self.reward(features, steps.action) - steps.reward).square(),
+            "value": VALUE_WEIGHT
+            * sum((q(features, steps.action) - target).square() for q in self.qs),
+            "policy": self._policy_error(features),
+        }
+        return {name: (steps.weight * error).sum() for name, error in errors.items()}
+
+    def _policy_error(self, features: Tensor) -> Tensor:
+        """The policy seeks the best action of the target Qs, which take no gradient from it."""
+        if not self.actions.discrete:
+            return -self.value(features, self.prior(features), target=True)
+        first, second = (q.get_submodule("net")(features) for q in self.target_qs)
+        best = best_choices(torch.minimum(first, second).float(), self.actions)
+        parts = self.policy(features).float().split(self.actions.choices, -1)
+        return -(best * torch.cat([functional.log_softmax(part, -1) for part in parts], -1)).sum(-1)
+
+
+def best_choices(scores: Tensor, actions: ActionAdapter) -> Tensor:
+    """The highest-scoring choice of each component, as joined one-hots."""
+    return torch.cat([most_likely(part) for part in scores.split(actions.choices, -1)], -1)

@@ -1,0 +1,68 @@
+"""TD-MPC's settings. The defaults are the `small` size."""
+
+from dataclasses import dataclass
+
+from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
+
+
+@dataclass
+class PlannerSettings:
+    """MPPI.
+
+    Args:
+        horizon: Steps planned ahead.
+        samples: Sampled action sequences in each iteration.
+        policy_samples: Sequences rolled out by the policy prior.
+        iterations: Refits of the sampling distribution.
+        elites: The best sequences, which each refit uses.
+        temperature: Elites are weighted by exp(temperature x (return - best return)).
+        momentum: The share of the old distribution that a refit keeps.
+        min_std: The floor of a continuous action's spread.
+    """
+
+    horizon: int = 3
+    samples: int = 32
+    policy_samples: int = 4
+    iterations: int = 2
+    elites: int = 8
+    temperature: float = 0.5
+    momentum: float = 0.1
+    min_std: float = 0.05
+
+    def __post_init__(self) -> None:
+        require_non_negative(**vars(self))
+        require_positive(horizon=self.horizon, samples=self.samples, elites=self.elites)
+        require_positive(iterations=self.iterations, policy_samples=self.policy_samples)
+        require_fraction(momentum=self.momentum)
+        if self.elites > self.samples:
+            raise InputError(f"elites ({self.elites}) must not exceed samples ({self.samples}).")
+
+
+@dataclass
+class LearnerSettings:
+    """The networks, and how they learn.
+
+    Args:
+        hidden: Width of every hidden layer.
+        frequencies: Octaves of sines added to each state element; 0 gives the raw state. They let
+            a narrow network tell neighbouring cells apart.
+        learning_rate: Adam's step size.
+        clip: Largest gradient norm.
+        discount: Gamma.
+        unroll_decay: Each further step of an unroll counts this much less.
+        target_rate: How fast the target Qs follow the Qs.
+    """
+
+    hidden: int = 96
+    frequencies: int = 5
+    learning_rate: float = 2e-3
+    clip: float = 10.0
+    discount: float = 0.95
+    unroll_decay: float = 0.5
+    target_rate: float = 0.05
+
+    def __post_init__(self) -> None:
+        require_non_negative(frequencies=self.frequencies)
+        require_positive(hidden=self.hidden, learning_rate=self.learning_rate, clip=self.clip)
+        require_fraction(discount=self.discount, target_rate=self.target_rate)
+        require_fraction(unroll_decay=self.unroll_decay)

@@ -1,0 +1,156 @@
+"""TD-MPC, DRAGO's callbacks and its environments."""
+
+import copy
+import math
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from support import assert_same_run, checkpoint, collected, fit, rows, stored_chunks, summary
+
+from dreamer_lit import TDMPC, callbacks, load_policy
+from dreamer_lit.__main__ import main
+from dreamer_lit.callbacks.reviewer import review_reward
+from dreamer_lit.datamodules.suites import dmc, four_rooms
+from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.planner import mppi
+from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
+
+ROOMS = ("--config=four_rooms", "--task_switch.max_steps=32")
+
+
+def test_the_four_room_world():
+    assert len(four_rooms.FREE) == 561
+    assert four_rooms.move((4, 7, 1), four_rooms.FORWARD) == (4, 7, 1)  # an obstacle
+    assert four_rooms.move((12, 12, 0), four_rooms.FORWARD) == (13, 12, 0)  # the doorway
+    assert four_rooms.move((1, 1, 0), four_rooms.LEFT) == (1, 1, 3)
+    steps = [
+        ((8, 8, 1), (8, 9, 1)),
+        ((8, 9, 3), (8, 8, 3)),
+        ((8, 12, 0), (8, 12, 1)),
+        ((14, 12, 2), (13, 12, 2)),
+    ]
+    assert [four_rooms.reward(*step, (8, 12)) for step in steps] == [0.75, 0, 3, 0]
+    assert 245 < four_rooms.best_return("FourRooms-room1-v0") < 255
+    observation, _ = gymnasium.make("FourRooms-room2-v0").reset(seed=0)
+    assert observation[:2].tolist() == pytest.approx([50 / 27 - 1, 2 / 27 - 1])
+
+
+@pytest.mark.parametrize("space", [spaces.Discrete(4), spaces.Box(-1, 1, (4,))])
+def test_the_planner_finds_each_environments_best_first_action(space):
+    wanted, actions = torch.eye(4)[[3, 1]], ActionAdapter.from_space(space)
+
+    def score(sequences):
+        return -10 * (sequences - wanted[:, None]).square().sum((0, 3))
+
+    settings = PlannerSettings(horizon=2, samples=256, iterations=6, elites=24)
+    action, _ = mppi(score, torch.zeros(2, 2, 1, 4), torch.zeros(2, 2, 4), actions, settings, True)
+    assert torch.allclose(action, wanted, atol=0.2)
+
+
+def test_the_reviewers_reward():
+    old, now = torch.tensor([5.0, 5 + math.log(3) / 4]), torch.tensor([5.0, 5 - math.log(3)])
+    assert review_reward(old, now, torch.tensor(5.0), 0.5).tolist() == pytest.approx([0.25, 0.625])
+
+
+@pytest.mark.parametrize("kind", [callbacks.SyntheticRehearsal, callbacks.EWC])
+def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind):
+    data = collected(["FourRooms-room1-v0"], 400, (0, 0), batch_size=64, sequence_length=2)
+    rng, trainer = np.random.default_rng(0), SimpleNamespace(datamodule=data)
+    agent = TDMPC(LearnerSettings(hidden=32)).build(data.observations, data.actions)
+    agent.configure_optimizers()
+    callback = kind()
+    callback.on_train_start(trainer, agent)
+    for _ in range(150):
+        agent.update(batch := data.sample(rng))
+        callback.on_train_batch_end(trainer, agent, None, batch, 0)
+    naive, old = copy.deepcopy(agent), agent.transitions(data.sample(rng))
+    naive.configure_optimizers()
+    callback.on_phase_end(agent, data)
+    errors = []
+    for learner in (agent, naive):
+        for _ in range(100):  # far away, and with left and right swapped
+            batch = data.sample(rng)
+            moved = {"vector": batch.frames["vector"] + torch.tensor([1.0, 1, 0])}
+            learner.update(batch._replace(frames=moved, action=batch.action[..., [1, 0, 2]]))
+        error = learner.dynamics.error(learner.dynamics(old.state, old.action), old.following)
+        errors.append((old.weight * error).sum())
+    assert errors[0] < 0.7 * errors[1]
+
+
+def test_no_old_transition_survives_and_the_model_does_not_grow(tmp_path):
+    whole = fit(tmp_path / "whole", "--config=drago", *ROOMS)
+    for stop in (2, 3, 7):
+        parts = fit(tmp_path / "parts", "--config=drago", *ROOMS, f"--trainer.max_epochs={stop}")
+        held = stored_chunks(parts)
+        assert {chunk.origin.phase for chunk in held} <= {stop // 2}
+        assert len(list((parts / "replay").iterdir())) == len(held)
+    assert [row["replay"]["rows"] for row in rows(whole)] == [34, 68] * 4
+    fit(parts, "--trainer.max_epochs=-1")
+    assert_same_run(whole, parts, has_replay=False)
+    sizes = [(whole / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (0, 3)]
+    assert sizes[1] < 1.01 * sizes[0] and "heads" not in checkpoint(whole)["callbacks"]["Reviewer"]
+    assert {"rehearsal", "vae", "review_reward"} <= set(rows(whole)[-1]["losses"])
+    main(["report", str(whole), f"--out={tmp_path / 'out'}", "--animations=false"])
+    assert "Exact predictions" in (tmp_path / "out" / "index.html").read_text()
+    assert (tmp_path / "out" / "figures" / "maps.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("method", "kept"),
+    [
+        ("from_scratch", False),
+        ("naive_continual", True),
+        ("ewc", True),
+        ("curiosity", True),
+        ("drago_summed", True),
+    ],
+)
+def test_what_each_arm_keeps_at_a_boundary(tmp_path, method, kept):
+    fit(
+        tmp_path,
+        f"--config={method}",
+        *ROOMS,
+        "--trainer.max_epochs=3",
+        "--trainer.precision=bf16-mixed",
+    )
+    before, after = (checkpoint(tmp_path, name)["state_dict"] for name in ("phase_0", "last"))
+    moved = {key: (before[key] - after[key]).abs().max() > 0.05 for key in before}
+    assert moved["heads.policy.0.weight"] and moved["dynamics.net.0.weight"] != kept
+
+
+def test_transfer_to_a_held_out_task(tmp_path):
+    source = (
+        fit(tmp_path / "source", "--config=drago", *ROOMS, "--trainer.max_epochs=2")
+        / "checkpoints"
+        / "phase_0.ckpt"
+    )
+    transfer = ("--transfer=WorldModelTransfer", f"--transfer.checkpoint={source}", "--seed=2")
+    fit(tmp_path / "new", "--config=naive_continual", "--data.tasks=[FourRooms-1to2-v0]", *transfer)
+    ours, theirs = checkpoint(tmp_path / "new")["state_dict"], torch.load(source)["state_dict"]
+    assert torch.allclose(ours["dynamics.net.0.weight"], theirs["dynamics.net.0.weight"], atol=0.02)
+
+
+@pytest.mark.parametrize(("body", "tasks"), [("cheetah", 3), ("walker", 4)])
+def test_dm_control_runs_with_a_lead_in(tmp_path, body, tasks):
+    fit(tmp_path / "run", f"--config={body}", "--config=drago", "--task_switch.max_steps=32")
+    returns = summary(tmp_path / "run")["fresh_return"]
+    assert len(set(returns.values())) == tasks and all(0 <= r <= 160 for r in returns.values())
+    leader, task = str(tmp_path / "run" / "checkpoints" / "phase_1.ckpt"), next(iter(returns))
+    led, plain = (gymnasium.make(task, **kwargs) for kwargs in ({"lead_in": leader}, {}))
+    observation = plain.reset(seed=0)[0]
+    assert not np.allclose(led.reset(seed=0)[0], observation)
+    assert plain.action_space.contains(load_policy(leader)(observation))
+
+
+def test_dm_control_rewards():
+    assert [dmc.at_least(height, 1.2) for height in (1.3, 0.6)] == pytest.approx([1, 0.1])
+    physics = SimpleNamespace(
+        torso_height=lambda: 0.6, torso_upright=lambda: 1, horizontal_velocity=lambda: -0.4
+    )
+    assert [
+        dmc.REWARDS["Walker"][task](physics) for task in ("stand", "backward", "run")
+    ] == pytest.approx([0.325, 0.1625, 0.325 / 6])
