@@ -14,6 +14,7 @@ from dreamer_lit import __version__
 from dreamer_lit.callbacks.base import data_of
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
+from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import PARTIAL, duplicate, write_atomically, write_json
 from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
 from dreamer_lit.runs.folder import RunFolder
@@ -55,6 +56,8 @@ class RunRecorder(Checkpoint):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Every check has passed. Put the folder back to the round that training starts from."""
         data, folder = data_of(trainer), self.folder
+        if folder.last.exists() and not trainer.ckpt_path:
+            raise InputError(f"{folder.path} holds a run. To go on, pass ckpt_path={folder.last}.")
         if self.config:
             write_atomically(folder.config, self.config)
         folder.write_rows([row for row in folder.read_rows() if row["round"] < data.progress.round])
