@@ -3,9 +3,10 @@
     python benchmarks/replay_scaling.py            # ten times chain4's length
     python benchmarks/replay_scaling.py --atari    # fill ARROW's buffer of 2^19 frames
 
-The first is a real `fit` on chain4's tasks: collection, sampling, metrics, replay files and
-checkpoints at the default size. Only the updates, whose cost cannot depend on the replay, are left
-out, and the actor is replaced by uniform actions. The last line is JSON.
+The first is a real `fit` with the default rounds, batches, sampler and checkpoints. It plays four
+CartPole tasks, whose frames never repeat: the worst case for memory. Gradient steps, whose cost
+cannot depend on the replay, are left out; actions are uniform, and a round draws 15 batches. The
+time by part is wall time, and `cpu` is the whole round's CPU time. The last line is JSON.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from lightning.pytorch import Trainer
 from dreamer_lit import Batch, Dreamer
 from dreamer_lit.callbacks import FixedBudget, RoundCallback, RunRecorder
 from dreamer_lit.cli import FitCLI
-from dreamer_lit.datamodules import Fifo, ReplayDataModule, Sequential, UniformExplorer
+from dreamer_lit.datamodules import Fifo, Interleaved, ReplayDataModule, Sequential, UniformExplorer
 from dreamer_lit.datamodules.episodes import RandomPolicy
 
 CHAIN4_STEPS = 280_000
@@ -44,7 +45,7 @@ class Watch(RoundCallback):
         progress, memory = data.progress, psutil.Process().memory_info().rss
         if progress.phase_ends and progress.phase % len(data.tasks) == len(data.tasks) - 1:
             clock = progress.seconds_by_part | {
-                "total": progress.seconds,
+                "cpu": time.process_time(),
                 "rounds": progress.round + 1,
             }
             self.readings.append((progress.env_steps, memory, clock))
@@ -54,9 +55,13 @@ class Watch(RoundCallback):
 def scaling(lengths: int) -> dict[str, Any]:
     """Goes through the chain `lengths` times, so that every reading covers the same tasks."""
     data = ReplayDataModule(
-        schedule=Sequential(cycles=lengths), prefill_every_phase=False, explorer=UniformExplorer()
+        [{"id": "CartPole-v1", "name": name} for name in "abcd"],
+        pattern=Interleaved(320),
+        schedule=Sequential(cycles=lengths),
+        prefill_every_phase=False,
+        explorer=UniformExplorer(),
     )
-    watch = Watch()
+    watch, began = Watch(), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         slots = [FixedBudget(CHAIN4_STEPS // 4), watch, RunRecorder(folder)]
         trainer = Trainer(
@@ -67,12 +72,12 @@ def scaling(lengths: int) -> dict[str, Any]:
             callbacks=slots,
         )
         trainer.fit(Idle(), datamodule=data)
-    rows, before = [], (0, 0, {})
+    rows, before = [], (0, 0, {"cpu": began})
     for steps, memory, clock in watch.readings:
         spent = {part: value - before[2].get(part, 0) for part, value in clock.items()}
         row = {
             part: round(spent[part] / spent["rounds"], 3)
-            for part in ("collection", "sampling", "saving", "total")
+            for part in ("collection", "sampling", "saving", "cpu")
         }
         growth = round((memory - before[1]) / (steps - before[0])) if before[1] else None
         rows.append({"steps": steps, "seconds_per_round": row, "bytes_per_new_step": growth})

@@ -37,5 +37,7 @@ with:
     gauge: {starts: 4, horizon: 4}
   Evaluation:
     evaluation: {episodes: 2, fresh_episodes: 3, max_steps: 40}
+  atari6:
+    evaluation: {episodes: 1, fresh_episodes: 1, max_steps: 20}
   TaskSwitch:
     task_switch: {max_steps: 64}

@@ -70,15 +70,15 @@ def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind):
     naive, old = copy.deepcopy(agent), agent.transitions(data.sample(rng))
     naive.configure_optimizers()
     callback.on_phase_end(agent, data)
-    errors = []
+    errors, remembered = [], agent.dynamics(old.state, old.action).detach()
     for learner in (agent, naive):
         for _ in range(100):  # far away, and with left and right swapped
             batch = data.sample(rng)
             moved = {"vector": batch.frames["vector"] + torch.tensor([1.0, 1, 0])}
             learner.update(batch._replace(frames=moved, action=batch.action[..., [1, 0, 2]]))
-        error = learner.dynamics.error(learner.dynamics(old.state, old.action), old.following)
+        error = learner.dynamics.error(learner.dynamics(old.state, old.action), remembered)
         errors.append((old.weight * error).sum())
-    assert errors[0] < 0.7 * errors[1]
+    assert errors[0] < 0.5 * errors[1]
 
 
 def test_no_old_transition_survives_and_the_model_does_not_grow(tmp_path):
@@ -89,7 +89,7 @@ def test_no_old_transition_survives_and_the_model_does_not_grow(tmp_path):
         assert {chunk.origin.phase for chunk in held} <= {stop // 2}
         assert len(list((parts / "replay").iterdir())) == len(held)
     assert [row["replay"]["rows"] for row in rows(whole)] == [34, 68] * 4
-    fit(parts, "--trainer.max_epochs=-1")
+    fit(parts, *ROOMS, "--trainer.max_epochs=-1")
     assert_same_run(whole, parts, has_replay=False)
     sizes = [(whole / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (0, 3)]
     assert sizes[1] < 1.01 * sizes[0] and "heads" not in checkpoint(whole)["callbacks"]["Reviewer"]

@@ -40,7 +40,12 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["dreamer_lit.cli", "torch._dynamo", "torch.utils.tensorboard"])
 CPU = "--trainer.accelerator=cpu"
 LONG = (TWO_TASKS, "--config=arrow_rehearsal", "--threads=1", CPU, "--task_switch=FixedBudget")
-LONG += ("--task_switch.max_steps=1600", "--data.retention.capacity=128")
+LONG += (
+    "--task_switch.max_steps=1600",
+    "--data.retention.capacity=128",
+    "--evaluation.every=5",
+    "--gauge.every=5",
+)
 
 
 def interrupt(arguments, folder, number, delay=0.0):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import torch
 
 TILE = 8
 # How many objects, colours and door states a MiniGrid cell can name.
@@ -10,12 +11,12 @@ MINIGRID_CLASSES = (11, 6, 3)
 
 
 @cache
-def _overlaps(source: int, target: int) -> np.ndarray:
+def _overlaps(source: int, target: int) -> torch.Tensor:
     """[target, source]: the share of each output pixel that each input pixel covers."""
     edges = np.linspace(0, source, target + 1)
     cells = np.arange(source)
     overlap = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
-    return (overlap.clip(0) * target / source).astype(np.float32)
+    return torch.from_numpy(overlap.clip(0) * target / source).float()
 
 
 def resize_by_area(image: np.ndarray, size: int) -> np.ndarray:
@@ -23,9 +24,11 @@ def resize_by_area(image: np.ndarray, size: int) -> np.ndarray:
     height, width, channels = image.shape
     if height == width == size:
         return image
-    rows = _overlaps(height, size) @ image.reshape(height, -1).astype(np.float32)
-    resized = _overlaps(width, size) @ rows.reshape(size, width, channels)
-    return np.rint(resized).astype(np.uint8)
+    # In torch, so that NumPy's own thread pool never wakes to compete with training.
+    rows = _overlaps(height, size) @ torch.from_numpy(image.reshape(height, -1).astype(np.float32))
+    planes = rows.view(size, width, channels).transpose(1, 2).reshape(-1, width)
+    resized = (planes @ _overlaps(width, size).T).view(size, channels, size)
+    return resized.round_().to(torch.uint8).transpose(1, 2).numpy()
 
 
 @cache

@@ -19,7 +19,7 @@ from dreamer_lit.metrics.gauge import ENDED_BELOW
 from dreamer_lit.randomness import stream
 
 MOST_STEPS = 120
-STARTS, SIBLINGS, HORIZON = 16, 16, 10
+STARTS, SIBLINGS, HORIZON = 16, 32, 8
 MINIGRID_TILE = 12
 
 
@@ -79,14 +79,14 @@ def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image]
 
 @torch.no_grad()
 def _dreams(agent: Dreamer, episode: Episode) -> bytes:
-    """The best and the two worst siblings, from the start where they differ most."""
+    """The best and the worst sibling, from the start where they differ most."""
     states = agent.filter(episodes_as_batch([episode], agent.observations))[:-1, 0]
     dream = agent.dream(states[torch.randperm(len(states))[:STARTS]], HORIZON, SIBLINGS)
     grades = ScaleFreeRealizedFirst()(dream, agent.behaviour.discount).view(-1, SIBLINGS)
     start = int((grades.amax(1) - grades.amin(1)).argmax())
     order = grades[start].argsort(descending=True).tolist()
     clips = []
-    for fate, sibling in (("kept", order[0]), ("rejected", order[-2]), ("rejected", order[-1])):
+    for fate, sibling in (("kept", order[0]), ("rejected", order[-1])):
         index = start * SIBLINGS + sibling
         lived = dream.features[dream.reach[:, index] >= ENDED_BELOW, index]
         frames = pictures.most_likely_frames(agent.world_model.decoder(lived), agent.observations)

@@ -77,25 +77,41 @@ def _boundaries(run: Run) -> tuple[int, ...]:
 
 
 def learning_curves(comparison: Comparison) -> Figure:
-    figure, panels = _panels(len(comparison.tasks), 2.1)
-    shared = {_boundaries(run) for run in comparison.runs}
-    for task, axes in zip(comparison.tasks, panels, strict=True):
-        for index, runs in enumerate(comparison.arms.values()):
+    """A panel for each task. Two to four arms each get a column, or their lines would tangle."""
+    arms, tasks = list(comparison.arms.values()), comparison.tasks
+    apart = 2 <= len(arms) <= 4
+    columns = len(arms) if apart else 1
+    figure, panels = _panels(len(tasks) * columns, 1.6 if apart else 2.1, max(2, columns))
+    for place, axes in enumerate(panels):
+        task, column = tasks[place // columns], place % columns
+        shown = {index: runs for index, runs in enumerate(arms) if index == column or not apart}
+        for index, runs in shown.items():
             for run in runs:
-                rows = [row for row in run.evaluations if task in row["returns"]]
-                steps = [row["env_steps"] for row in rows]
-                ends = [i for i, step in enumerate(steps) if step in _boundaries(run)]
-                returns = [row["returns"][task] for row in rows]
-                look = {"linewidth": 1.1, "alpha": 0.75, "markersize": 4, "markevery": ends}
-                axes.plot(steps, returns, color=colour(index), marker="o", **look)  # type: ignore[arg-type]
+                _curve(axes, run, task, colour(index))
+        shared = {_boundaries(run) for runs in shown.values() for run in runs}
         for step in next(iter(shared)) if len(shared) == 1 else ():
             axes.axvline(step, color="#aaaaaa", linewidth=0.7, zorder=0)
         if (bar := comparison.runs[0].bars[task]) is not None:
             axes.axhline(bar, color="#777777", linewidth=0.7, linestyle="--", zorder=0)
-        axes.set(title=_label(task, 50), xlabel="environment steps", ylabel="return")
+        axes.set_title(_label(task, 30))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if place:
+            axes.sharex(panels[0])
+        if column:
+            axes.sharey(panels[place - column])
+    figure.supxlabel("environment steps", fontsize=9)
+    figure.supylabel("return", fontsize=9)
     _legend(figure, list(comparison.arms))
     return figure
+
+
+def _curve(axes: Axes, run: Run, task: str, ink: str) -> None:
+    rows, boundaries = [row for row in run.evaluations if task in row["returns"]], _boundaries(run)
+    steps, returns = [row["env_steps"] for row in rows], [row["returns"][task] for row in rows]
+    ends = [index for index, step in enumerate(steps) if step in boundaries]
+    axes.plot(
+        steps, returns, "o-", color=ink, linewidth=1, alpha=0.7, markevery=ends, ms=4, mec="k"
+    )
 
 
 def retention(comparison: Comparison) -> Figure:
