@@ -133,8 +133,9 @@ class FitCLI(LightningCLI):
         display = callbacks.ProgressDisplay() if shows else None
         recorder = callbacks.RunRecorder(folder.path, self.config.method, self.config_text())
         ordered = [*slots, *settings["callbacks"], task_switch, display, recorder]
+        settings["callbacks"] = [callback for callback in ordered if callback is not None]
         try:
-            return Trainer(**settings | {"callbacks": [c for c in ordered if c is not None]})
+            return Trainer(**settings)
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise InputError(f"Bad trainer settings: {error}") from None
 

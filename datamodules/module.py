@@ -115,7 +115,8 @@ class ReplayDataModule(LightningDataModule):
         if self.trainer is not None:
             if self.trainer.world_size > 1:
                 raise InputError("Training uses one device. Set --trainer.devices=1.")
-            self.trainer.reload_dataloaders_every_n_epochs = 1  # rounds differ in length
+            # Rounds differ in length.
+            self.trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
         if hasattr(self, "replay"):
             return
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
@@ -127,7 +128,9 @@ class ReplayDataModule(LightningDataModule):
         self.routing = {env.task.name: env.observations.describe() for env in environments}
         for environment in environments:
             environment.close()
-        self.replay = Replay(self.observations, self.actions.size, self.retention, self.seed)
+        self.replay = Replay(
+            self.observations, self.actions.size, self.retention, self.seed, self.sequence_length
+        )
         self.collector = Collector(self.replay, self.make_environment)
         frame_bytes = np.mean([len(self.replay.pool.encode(frame)) for frame in frames])
         self.bytes_per_row = self.replay.bytes_per_row + OVERHEAD + float(frame_bytes)

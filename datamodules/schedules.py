@@ -24,7 +24,7 @@ class Sequential(Schedule):
         self.reverse, self.cycles = reverse, cycles
 
     def phases(self, chain: list[int]) -> list[tuple[int, ...]]:
-        return [(task,) for task in (chain[::-1] if self.reverse else chain)] * self.cycles
+        return [(task,) for task in (chain[::-1] if self.reverse else chain) * self.cycles]
 
 
 class SingleTask(Schedule):

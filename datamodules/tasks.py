@@ -59,7 +59,8 @@ def parse_task(setting: TaskSetting) -> Task:
     if "id" not in given:
         raise InputError(f"The task {given} needs an id.")
     task_id = resolve_id(given["id"].strip())
-    task = Task(**{"name": task_id} | _suite_defaults(task_id) | given | {"id": task_id})
+    settings: dict[str, Any] = {"name": task_id, **_suite_defaults(task_id), **given, "id": task_id}
+    task = Task(**settings)
     require_positive(
         reward_scale=task.reward_scale, action_repeat=task.action_repeat, time_limit=task.time_limit
     )

@@ -55,7 +55,7 @@ def _run_function(command: str, options: list[str]) -> None:
     prepare_process()
     first, *flags = inspect.signature(function).parameters.values()
     parser = ArgumentParser(prog=f"dreamer-lit {command}", exit_on_error=False)
-    parser.add_argument(first.name, **({} if first.annotation is str else {"nargs": "+"}))
+    parser.add_argument(first.name, nargs=None if first.annotation is str else "+")
     parser.add_function_arguments(function, skip={first.name})
     try:
         settings = parser.instantiate(parser.parse_args(options))

@@ -1,14 +1,13 @@
-# Never-cleared replay with no rehearsal and no task balance. The first two phases are long enough
-# to learn their tasks, so that there is something to forget.
+# A setting that forgets: no rehearsal, and a replay that is never cleared but mostly samples the
+# current task. The first two phases are long enough to learn, so that there is something to lose.
 out: ../results/diagnosis
 seeds: [1, 2, 3]
-config:
-  - task_switch:
-      class_path: FixedBudget
-      init_args: {by_phase: [28800, 96000, 19200, 24000]}
-    gauge: null
-    evaluation: {every: 2}
 arms:
-  uniform_replay:
+  recent_replay:
     - balanced_replay
-    - data: {sampler: UniformSampler}
+    - data: {sampler: {current_share: 0.85}}
+      task_switch:
+        class_path: FixedBudget
+        init_args: {by_phase: [28800, 72000, 14400, 19200]}
+      gauge: null
+      evaluation: {every: 2}

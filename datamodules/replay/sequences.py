@@ -40,7 +40,7 @@ def draw_windows(
         windows.append(window_over(replay, chunk, paid[rng.integers(len(paid))], length, rng))
     for chunk in _by_weight(replay, catalogue, "rows", count - anchored, rng):
         earliest, latest = _start_range(replay, chunk, length)
-        start = latest if latest < 0 else rng.integers(min(latest + 1, len(chunk)))
+        start = latest if latest < 0 else int(rng.integers(min(latest + 1, len(chunk))))
         windows.append(_cut(replay, chunk, max(earliest, start), length))
     return windows
 
@@ -50,7 +50,7 @@ def window_over(
 ) -> Window:
     """A window that holds this row at a random place, after the row before it if there is one."""
     earliest, latest = _start_range(replay, chunk, length)
-    start = row - rng.integers(1, length)
+    start = row - int(rng.integers(1, length))
     return _cut(replay, chunk, max(earliest, min(latest, start)), length)
 
 

@@ -23,9 +23,16 @@ class Replay:
     """Each environment fills an open chunk. A full one is sealed and offered to the retention."""
 
     def __init__(
-        self, observations: ObservationAdapter, action_size: int, retention: Retention, seed: int
+        self,
+        observations: ObservationAdapter,
+        action_size: int,
+        retention: Retention,
+        seed: int,
+        shortest: int = 1,
     ) -> None:
         self.observations, self.retention, self.seed = observations, retention, seed
+        # A chunk too short to sample must not take a slot from one that is not.
+        self.shortest = shortest if self.bounded else 1
         self.row_dtype = row_dtype(action_size)
         self.pool = FramePool(observations.frame_dtype.itemsize)
         self.chunks: dict[int, Chunk] = {}  # every chunk that can be sampled
@@ -121,7 +128,7 @@ class Replay:
         chunk.rows = chunk.rows[: len(chunk)].copy()
         chunk.rows.flags.writeable = False
         self._keep(chunk)
-        if not len(chunk):
+        if len(chunk) < self.shortest:
             self._drop([chunk.serial])
         else:
             rng = generator(self.seed, "retention", chunk.serial)

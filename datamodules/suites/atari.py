@@ -49,6 +49,10 @@ def register() -> None:
 
 
 def make(task_id: str, **kwargs: Any) -> gymnasium.Env:
-    settings = {"frameskip": 1, "repeat_action_probability": 0.0, "full_action_space": True}
+    settings: dict[str, Any] = {
+        "frameskip": 1,
+        "repeat_action_probability": 0.0,
+        "full_action_space": True,
+    }
     env = gymnasium.make(task_id, disable_env_checker=True, **settings | kwargs)
     return PooledFrames(env, f"{task_id} {kwargs}")

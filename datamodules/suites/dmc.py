@@ -110,5 +110,8 @@ def _flat(time_step: Any) -> np.ndarray:
 TASKS = {f"DMC-{body}-{task}-v0": (body, task) for body, tasks in REWARDS.items() for task in tasks}
 for _name, (_body, _task) in TASKS.items():
     gymnasium.register(
-        _name, Locomotion, max_episode_steps=EPISODE_FRAMES, kwargs={"body": _body, "task": _task}
+        _name,
+        f"{__name__}:Locomotion",
+        max_episode_steps=EPISODE_FRAMES,
+        kwargs={"body": _body, "task": _task},
     )

@@ -130,5 +130,8 @@ class FourRooms(gymnasium.Env):
 
 for _name, (_start, _goal) in TASKS.items():
     gymnasium.register(
-        _name, FourRooms, max_episode_steps=EPISODE_STEPS, kwargs={"start": _start, "goal": _goal}
+        _name,
+        f"{__name__}:FourRooms",
+        max_episode_steps=EPISODE_STEPS,
+        kwargs={"start": _start, "goal": _goal},
     )

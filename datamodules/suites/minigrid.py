@@ -22,7 +22,7 @@ class CachedView:
     def __call__(self) -> dict[str, Any]:
         env, grid = self.env, self.env.grid
         left, top, right, bottom = map(int, env.get_view_exts())
-        cells = [env.carrying]
+        cells: list[Any] = [env.carrying]
         for y in range(max(top, 0), min(bottom, grid.height)):
             cells += grid.grid[
                 y * grid.width + max(left, 0) : y * grid.width + min(right, grid.width)

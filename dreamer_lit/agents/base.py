@@ -6,11 +6,11 @@ from dataclasses import asdict
 from typing import Any, Self
 
 import torch
-from jsonargparse._util import get_import_path
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+import dreamer_lit
 from dreamer_lit.agents.losses import LossLog
 from dreamer_lit.agents.policy import Player, Policy, PolicyState
 from dreamer_lit.batch import Batch, Frames
@@ -176,14 +176,20 @@ class Agent(LightningModule):
         policy: Any = self.evaluation_policy
         stored = None
         if hasattr(policy, "to_checkpoint"):
-            stored = {"class_path": get_import_path(type(policy)), "state": policy.to_checkpoint()}
+            stored = {"class_path": _public_path(type(policy)), "state": policy.to_checkpoint()}
         return {
-            "class_path": get_import_path(type(self)),
+            "class_path": _public_path(type(self)),
             "settings": self.settings(),
             "observations": self.observations.to_dict(),
             "actions": asdict(self.actions),
             "policy": stored,
         }
+
+
+def _public_path(kind: type) -> str:
+    """Our own classes are stored by their public name, so that their files can move."""
+    is_public = getattr(dreamer_lit, kind.__name__, None) is kind
+    return f"{'dreamer_lit' if is_public else kind.__module__}.{kind.__name__}"
 
 
 def adopt_settings(restored: Optimizer, configured: Optimizer) -> None:

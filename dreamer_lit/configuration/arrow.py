@@ -30,7 +30,14 @@ _SCHEDULE = {
     "sac_tes_start_epoch": "start_round",
 }
 _REQUIRED = ("epochs", "steps_per_batch", "n_sync", "gen_seq_len", "data_n", "data_t")
-_COUNTS = (*_REQUIRED, "ac_train_steps", "ac_train_sync", "mb_n_size", "mb_t_size", "data_n_max")
+_COUNTS: tuple[str, ...] = (
+    *_REQUIRED,
+    "ac_train_steps",
+    "ac_train_sync",
+    "mb_n_size",
+    "mb_t_size",
+    "data_n_max",
+)
 _COUNTS += (
     "sac_dv3_data_n_max",
     "sac_batch_size",
@@ -39,7 +46,15 @@ _COUNTS += (
     "img_size",
     "mlp_layers",
 )
-_OTHERS = ("esc", "replay_buffers", "algorithm", "seed", "wm_lr", "fresh_ac", "random_policy")
+_OTHERS: tuple[str, ...] = (
+    "esc",
+    "replay_buffers",
+    "algorithm",
+    "seed",
+    "wm_lr",
+    "fresh_ac",
+    "random_policy",
+)
 _OTHERS += ("arrow_replay_capacity_ratio", "log_frequency", "wall_time_optimisation")
 _KNOWN = (*_COUNTS, *_OTHERS, *_ARCHITECTURE, *_SAC, *_SCHEDULE)
 _UNUSED_PREFIXES = ("pretrain_", "sac_eval_", "sac_warmup_")  # ARROW's runs never act on these

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
+from dreamer_lit.dreamer.rssm import State
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.networks.actors import make_actor
@@ -57,8 +58,7 @@ class ActorCritic(nn.Module):
         noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
         noise = noise.repeat_interleave(siblings, 1)
         features = [starts.repeat_interleave(siblings, 0)]
-        state = world.rssm.split(features[0])
-        state = state._make(part.contiguous() for part in state)
+        state = State(*(part.contiguous() for part in world.rssm.split(features[0])))
         actions = [self.actor.act(features[0])]
         for t in range(horizon - 1):
             state = world.rssm.imagine_step(state, actions[-1], noise[t])

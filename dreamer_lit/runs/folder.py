@@ -64,7 +64,7 @@ class RunFolder:
 
     def append_row(self, row: Row) -> None:
         with self.metrics.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row) + "\n")
+            file.write(json.dumps(row, default=_plain) + "\n")
             file.flush()
             os.fsync(file.fileno())
 
@@ -97,6 +97,11 @@ class RunFolder:
         if self.last.exists() or len(self.read_rows()) > 1:
             raise InputError(f"{' '.join(faults)} Restore one, or start anew in another --run_dir.")
         return None
+
+
+def _plain(value: Any) -> Any:
+    """A callback may log a NumPy or torch value."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -75,7 +75,8 @@ class SAC(Agent):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
-        return cls(**settings | {"schedule": EntropySchedule(**settings["schedule"])})
+        settings = settings | {"schedule": EntropySchedule(**settings["schedule"])}
+        return cls(**settings)
 
     def build_networks(self) -> None:
         if self.actions.kind != "single":

@@ -46,7 +46,8 @@ class ObservationAdapter:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "ObservationAdapter":
-        return cls(**saved | {"fields": tuple(Field(**field) for field in saved["fields"])})
+        fields = tuple(Field(**field) for field in saved["fields"])
+        return cls(fields, saved["image_size"], saved["left_out"])
 
     @cached_property
     def _by_kind(self) -> dict[Kind, list[Field]]:

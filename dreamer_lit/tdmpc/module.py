@@ -59,7 +59,7 @@ class TDMPC(Agent):
             LearnerSettings(**settings["learner"]),
             PlannerSettings(**settings["planner"]),
         )
-        return cls(**settings | {"learner": learner, "planner": planner})
+        return cls(learner, planner, settings["keep_dynamics"], settings["keep_heads"])
 
     def build_networks(self) -> None:
         if self.observations.width("image"):

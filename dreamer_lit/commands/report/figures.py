@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -22,7 +23,7 @@ from dreamer_lit.runs.atomic import write_atomically
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A900")
 WIDTH = 9.0
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
     "font.size": 9,
     "axes.titlesize": 9,

@@ -46,7 +46,7 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
         runs=tables.run_list(runs),
         buffers=[found for run in runs if (found := _buffers(run))],
         colours=figures.COLOURS,
-        diagnoses=[(run, found) for run in runs if (found := list(tables.diagnoses(run)))],
+        diagnoses=[(run, shown) for run in runs if (shown := list(tables.diagnoses(run)))],
     )
     write_atomically(out / "index.html", page)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,7 +144,9 @@ def diagnoses(run: Run) -> Iterator[Table]:
         yield _table("Probes", ("task", "verdict", *PROBE_COLUMNS.values()), rows, note)
     if race := run.diagnoses.get("recover"):
         yield _table(f"Recovery race on {short_name(race['task'])}", RACE_COLUMNS, race_rows(race))
-    logged = next((row["gauge"] for row in reversed(run.rows) if row.get("gauge")), {})
+    logged: dict[str, Any] = next(
+        (row["gauge"] for row in reversed(run.rows) if row.get("gauge")), {}
+    )
     readings = {
         task: {"offline": reading, "ground_truth": None} for task, reading in logged.items()
     }
