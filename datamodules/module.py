@@ -17,6 +17,7 @@ from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
 from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
 from dreamer_lit.datamodules.progress import Progress
+from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
 from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
 from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler
@@ -269,7 +270,8 @@ class ReplayDataModule(LightningDataModule):
         """Close the round, after the callbacks have had their turn."""
         assert self.trainer is not None
         progress = self.progress
-        progress.record |= {"prefill": self.is_prefill_round, "replay": self._replay_record()}
+        contents = describe_contents(self.replay, [task.name for task in self.tasks])
+        progress.record |= {"prefill": self.is_prefill_round, "replay": contents}
         if returns := self.collector.finished_returns:
             progress.record["collected"] = {
                 "episodes": len(returns),
@@ -286,21 +288,6 @@ class ReplayDataModule(LightningDataModule):
             self.replay_was_cleared = self.replay.end_phase()
         progress.advance(self.phase_name)
         self.trainer.should_stop |= progress.finished
-
-    def _replay_record(self) -> dict[str, Any]:
-        record: dict[str, Any] = {"rows": len(self.replay), "frames": len(self.replay.pool)}
-        for buffer, (_, serials) in self.retention.buffers().items():
-            held = [self.replay.chunks[s] for s in serials if s in self.replay.chunks]
-            total = max(1, sum(map(len, held)))
-            shares = {
-                task.name: sum(len(chunk) for chunk in held if chunk.origin.task == index) / total
-                for index, task in enumerate(self.tasks)
-            }
-            record.setdefault("buffers", {})[buffer] = {
-                "rows": sum(map(len, held)),
-                "shares": shares,
-            }
-        return record
 
     def state_dict(self) -> dict[str, Any]:
         memory = self._memory and {key: value.cpu() for key, value in self._memory.items()}
