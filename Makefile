@@ -10,7 +10,7 @@ run: .venv/core  ## the four-task chain with dream rehearsal; pass options in AR
 setup: .venv/core
 
 test: .venv/everything
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/everything
 	$(BIN)/ruff check .

@@ -22,7 +22,7 @@ class EWC(Consolidation):
         samples: Transitions from which each task's Fisher information is estimated.
     """
 
-    def __init__(self, weight: float = 1.0, samples: int = 256) -> None:
+    def __init__(self, weight: float = 100.0, samples: int = 256) -> None:
         require_non_negative(weight=weight)
         require_positive(samples=samples)
         self.weight, self.samples = weight, samples

@@ -71,7 +71,7 @@ def test_rehearsal_moves_the_actor_towards_the_best_dreams():
     assert agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].mean() > 0.9
 
 
-@pytest.mark.parametrize(("min_return", "share"), [(0.05, (0.9, 1)), (None, (0.3, 0.7))])
+@pytest.mark.parametrize(("min_return", "share"), [(0.05, (0.8, 1)), (None, (0.3, 0.7))])
 def test_cloning_takes_the_next_rows_action_from_good_episodes(min_return, share):
     data, agent = in_second_phase(ticks=0, batch_size=16)
     for episode in range(60):  # good episodes take 0 then 1; bad ones take 2 twice

@@ -37,7 +37,7 @@ def result(folder, command, *arguments):
 def test_the_verdict_names_the_damaged_part(learned_run, tmp_path, capsys, part, verdict):
     found = result(scrambled(learned_run, tmp_path, part), "probe")["tasks"]
     assert [task["verdict"] for task in found.values()] == [verdict] * 2
-    own, final = found["red lamps"]["checkpoints"]
+    own, *_, final = found["red lamps"]["checkpoints"]
     assert own["flipped_stored"] == 0 and own["reward_discrimination"] > 0.5
     assert (final["flipped_stored"] > 0.25) == (verdict == "actor forgot") or verdict == "kept"
     assert verdict in capsys.readouterr().out
