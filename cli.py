@@ -24,6 +24,7 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.commands import resuming
 from dreamer_lit.commands.closing import show_summary
 from dreamer_lit.commands.trainer import TRAINER_DEFAULTS, trainer_arguments
+from dreamer_lit.configuration.blanks import refuse_blanks
 from dreamer_lit.configuration.layers import parse_layers, preset_names, take_setting
 from dreamer_lit.configuration.messages import constructor_error
 from dreamer_lit.configuration.stacking import stack
@@ -50,6 +51,7 @@ SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
     "probe": (callbacks.Probe, None),
     "task_switch": (callbacks.TaskSwitch, callbacks.UntilCompetent),
 }
+REQUIRED = {"model": Agent, "data": ReplayDataModule, "method": str, "seed_everything": int}
 
 
 class FitCLI(LightningCLI):
@@ -106,6 +108,11 @@ class FitCLI(LightningCLI):
             self.base = resuming.checkpoint_config(self.source)
             layers = resuming.under(layers, self.base, self.source)
         self.config = stack(parser, layers)
+        settings = self.config.as_dict()
+        for key, expected in REQUIRED.items():
+            refuse_blanks(settings.get(key), expected, key)
+        for slot, (accepted, _) in SLOTS.items():
+            refuse_blanks(settings[slot], accepted | None, slot)
         seed = self.config.seed_everything
         if seed is False or not 0 <= seed < 2**32:
             raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")

@@ -5,6 +5,7 @@ import errno
 import logging
 import os
 import platform
+import re
 import signal
 import sys
 import warnings
@@ -15,6 +16,9 @@ from typing import Any
 from dreamer_lit.errors import InputError, TrainingError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_OUT_OF_MEMORY = (
+    "out of memory|can't allocate memory|size calculation overflowed"  # as torch says it
+)
 _NOISE = (
     ".*`srun` command is available.*",
     ".*LeafSpec.*",
@@ -66,6 +70,10 @@ def short_errors() -> Iterator[None]:
         if error.filename is None:
             raise
         _exit(f"error: Cannot use {error.filename}: {error.strerror}.", 1)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(_OUT_OF_MEMORY, str(error)):
+            raise
+        _exit("error: Out of memory. Use a smaller model, batch or replay.", 1)
     except KeyboardInterrupt:
         _exit("Interrupted.", 128 + signal.SIGINT)
 

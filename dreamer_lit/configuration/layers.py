@@ -88,6 +88,11 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     )
     if "format_version" in settings:
         check_version(settings.pop("format_version"), source)
+    for section in ("trainer", "data"):
+        if not isinstance(settings.get(section) or {}, dict):
+            raise InputError(f"{source}: {section} must be a mapping of settings.")
+        if section in settings and not settings[section]:
+            del settings[section]  # a heading whose lines are all commented out
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
     included = settings.pop("include", [])
     if kind is not None and kind not in KINDS:

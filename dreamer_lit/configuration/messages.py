@@ -42,6 +42,7 @@ def shorten(message: str, known_keys: Sequence[str], listing: str = "fit --print
         "Does not validate",
         "Subtypes:",
         "Errors:",
+        "NestedArg",
         "Given value type",
         "arser key",
     )

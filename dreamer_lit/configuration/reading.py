@@ -68,6 +68,7 @@ def parse_yaml(text: str, source: object) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        hint += " It holds no-break spaces; use plain ones." if "\xa0" in text else ""
         raise InputError(f"{source}{line}: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         if isinstance(error, InputError):

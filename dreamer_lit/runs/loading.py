@@ -15,6 +15,10 @@ from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 def load_agent(path: str | Path, device: str | torch.device = "cpu") -> Agent:
     """The agent in a checkpoint, with the evaluation policy that was stored with it."""
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError):
+        raise InputError(f"There is no device {str(device)!r} here. Use cpu.") from None
     checkpoint = read_checkpoint(Path(path))
     saved = checkpoint["agent"]
     agent = _import_class(saved["class_path"], "from_settings").from_settings(saved["settings"])
