@@ -1,5 +1,6 @@
 """Animations of an agent playing each task, and of its kept and rejected dreams."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -57,6 +58,8 @@ def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image]
     is_minigrid = saved.agent.observations.fields[0].layout == "minigrid"
     if saved.agent.observations.width("image") and not is_minigrid:
         return None  # the agent's view is the picture
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame would look for a display
+        os.environ.setdefault(driver, "dummy")
     extra = {"tile_size": MINIGRID_TILE} if is_minigrid else {}
     try:
         with warnings.catch_warnings(action="ignore"):
