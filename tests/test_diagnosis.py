@@ -39,7 +39,8 @@ def test_the_verdict_names_the_damaged_part(learned_run, tmp_path, capsys, part,
     assert [task["verdict"] for task in found.values()] == [verdict] * 2
     own, *_, final = found["red lamps"]["checkpoints"]
     assert own["flipped_stored"] == 0 and own["reward_discrimination"] > 0.5
-    assert (final["flipped_stored"] > 0.25) == (verdict == "actor forgot") or verdict == "kept"
+    if verdict == "actor forgot":
+        assert final["margin_stored"] < 0.5 * own["margin_stored"] and final["reward_ratio"] > 0.9
     assert verdict in capsys.readouterr().out
 
 

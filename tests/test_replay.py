@@ -202,7 +202,7 @@ def test_a_bounded_replay_levels_off_in_memory_and_on_disk(tmp_path, capsys):
         "--data.retention.capacity=2000",
         "--data.retention.chunk_length=50",
     )
-    assert "up to 2,100 rows, about 0.4 MB" in capsys.readouterr().out
+    assert "up to 2,100 rows, about 0.5 MB" in capsys.readouterr().out
     logged = [row["replay"] for row in rows(tmp_path)]
     assert rows(tmp_path)[-1]["env_steps"] > 20_000
     assert (

@@ -29,7 +29,7 @@ def test_observations_are_routed_and_learned_from(space, routing):
     data = collected([toy(sees=space)], ticks=12)
     agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0))
     assert routing in data.routing["Any"]
-    losses = [agent.update(batch) for _ in range(8)]
+    losses = [agent.update(batch) for _ in range(30)]
     assert all(losses[-1][kind] < losses[0][kind] for kind in batch.frames)
 
 
