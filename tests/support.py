@@ -1,6 +1,7 @@
 """Ways to run the product that many tests share."""
 
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,12 @@ def tasks(*entries):
 
 def smoke(folder, *arguments):
     return ["fit", "--config=smoke", "--report=false", f"--run_dir={folder}", *arguments]
+
+
+def interruptible_main(arguments):
+    """A test runner started in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    main(arguments)
 
 
 def fit(folder, *arguments):

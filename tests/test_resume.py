@@ -19,6 +19,7 @@ from support import (
     assert_same_training,
     checkpoint,
     fit,
+    interruptible_main,
     refusal,
     rows,
     smoke,
@@ -51,7 +52,7 @@ LONG += (
 def interrupt(arguments, folder, number, delay=0.0):
     """Start `fit`, wait for it to add a round, and signal it `delay` seconds later."""
     before = len(RunFolder(folder).read_rows())
-    process = PROCESSES.Process(target=main, args=(arguments,))
+    process = PROCESSES.Process(target=interruptible_main, args=(arguments,))
     process.start()
     while process.is_alive() and len(RunFolder(folder).read_rows()) <= before:
         time.sleep(0.002)
