@@ -13,6 +13,7 @@ from support import fit, tasks, toy
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.figures import learning_curves
 from dreamer_lit.commands.report.runs import find_runs
 
 
@@ -63,6 +64,13 @@ def test_an_unfinished_run_with_a_torn_last_row(tmp_path):
     ]
     assert (tmp_path / "out" / "figures" / "retention.pdf").read_bytes().startswith(b"%PDF")
     assert not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_learning_curves_show_the_longest_arm_whole(tmp_path):
+    short = write_run(tmp_path / "short", TABLE[:1], "a", "short")
+    (comparison,) = group(find_runs([short, write_run(tmp_path / "long", TABLE)]))
+    for axes in learning_curves(comparison).axes:
+        assert axes.get_xlim()[1] >= 300 and axes.get_ylim()[1] >= 0.7
 
 
 def test_single_task_runs_normalise_the_scores(tmp_path):

@@ -83,6 +83,10 @@ def learning_curves(comparison: Comparison) -> Figure:
     apart = 2 <= len(arms) <= 4
     columns = len(arms) if apart else 1
     figure, panels = _panels(len(tasks) * columns, 1.6 if apart else 2.1, max(2, columns))
+    for place, axes in enumerate(panels[1:], 1):  # before drawing, or the first panel's limits win
+        axes.sharex(panels[0])
+        if place % columns:
+            axes.sharey(panels[place - place % columns])
     for place, axes in enumerate(panels):
         task, column = tasks[place // columns], place % columns
         shown = {index: runs for index, runs in enumerate(arms) if index == column or not apart}
@@ -96,10 +100,6 @@ def learning_curves(comparison: Comparison) -> Figure:
             axes.axhline(bar, color="#777777", linewidth=0.7, linestyle="--", zorder=0)
         axes.set_title(_label(task, 30))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        if place:
-            axes.sharex(panels[0])
-        if column:
-            axes.sharey(panels[place - column])
     figure.supxlabel("environment steps", fontsize=9)
     figure.supylabel("return", fontsize=9)
     _legend(figure, list(comparison.arms))
