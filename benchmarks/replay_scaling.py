@@ -14,6 +14,8 @@ import json
 import statistics
 import tempfile
 import time
+import timeit
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,7 @@ from lightning.pytorch import Trainer
 from dreamer_lit import Batch, Dreamer
 from dreamer_lit.callbacks import FixedBudget, RoundCallback, RunRecorder
 from dreamer_lit.cli import FitCLI
-from dreamer_lit.datamodules import Fifo, Interleaved, ReplayDataModule, Sequential, UniformExplorer
+from dreamer_lit.datamodules import Interleaved, ReplayDataModule, Sequential, UniformExplorer
 from dreamer_lit.datamodules.episodes import RandomPolicy
 
 CHAIN4_STEPS = 280_000
@@ -86,11 +88,9 @@ def scaling(lengths: int) -> dict[str, Any]:
 
 
 def atari(steps_per_game: int) -> dict[str, Any]:
-    """Random play of all six games into one buffer."""
-    settings = FitCLI(["--config=atari6", "--config=arrow_full"]).config.data
-    data = ReplayDataModule(
-        settings.tasks, batch_size=16, sequence_length=32, retention=Fifo(2**19, 512)
-    )
+    """Random play of all six games into one buffer, then ARROW's world-model updates from it."""
+    run = FitCLI(["--config=atari6", "--config=fifo", "--config=arrow_full"])
+    data, agent = run.datamodule, run.model
     data.setup()
     rng, games = np.random.default_rng(0), {}
     start = psutil.Process().memory_info().rss
@@ -104,17 +104,21 @@ def atari(steps_per_game: int) -> dict[str, Any]:
         games[game.name] = round(per_row * 2**19 / 1e9, 2)
         print(game.name, games[game.name], flush=True)
     data.collector.close()
-    grown, seconds = psutil.Process().memory_info().rss - start, []
-    for _ in range(50):
-        began = time.perf_counter()
-        data.sample(rng)
-        seconds.append(time.perf_counter() - began)
+    grown = psutil.Process().memory_info().rss - start
+    agent.build(data.observations, data.actions).configure_optimizers()
+    batch = data.sample(rng, "world")
     return {
         "rows": len(data.replay),
         "process_growth_gb": round(grown / 1e9, 3),
         "gb_for_a_full_buffer_of_one_game": games,
-        "seconds_per_batch": round(statistics.median(seconds), 4),
+        "cpu_seconds_per_batch": cpu_seconds(lambda: data.sample(rng), 50),
+        "cpu_seconds_per_update": cpu_seconds(lambda: agent.update(batch), 3),
     }
+
+
+def cpu_seconds(work: Callable[[], Any], repeats: int) -> float:
+    times = timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1)
+    return round(statistics.median(times), 4)
 
 
 if __name__ == "__main__":

@@ -68,13 +68,10 @@ class GradingGauge(RoundCallback):
         self, agent: Dreamer, data: ReplayDataModule, task: int, rng: np.random.Generator
     ) -> Dream | None:
         """Dreams from a task's stored states; None if the replay holds none."""
-        catalogue = data.catalogue()
-        catalogue = catalogue[catalogue["task"] == task]
+        catalogue = data.task_catalogue(task)
         if not len(catalogue):
             return None
-        played = catalogue[catalogue["prefill"] == 0]
-        sequences = max(1, self.starts // 4)
-        batch = data.sample_from(played if len(played) else catalogue, rng, sequences)
+        batch = data.sample_from(catalogue, rng, max(1, self.starts // 4))
         return agent.dream(live_starts(agent, batch)[: self.starts], self.horizon, self.siblings)
 
     def read(self, dream: Dream, graders: dict[str, Grader], discount: float) -> dict[str, Any]:

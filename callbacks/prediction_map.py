@@ -31,22 +31,37 @@ class PredictionMap(RoundCallback):
         action = torch.eye(agent.actions.size, device=agent.device)[actions]
         predicted = agent.dynamics(state, action).cpu().numpy()
         exact = (four_rooms.nearest_pose(predicted) == following).all(-1)
+        blocked, rooms = (poses == following).all(-1), _rooms(poses)
         error = np.square(predicted - four_rooms.observe(following)).mean(-1)
-        by_cell = error.reshape(len(four_rooms.FREE), -1).mean(-1).tolist()
-        known = dict(
-            zip(
-                four_rooms.FREE,
-                (-np.log(np.maximum(by_cell, 1e-12))).round(1).tolist(),
-                strict=True,
-            )
-        )
-        rooms, side = (
-            np.array([four_rooms.room_of(x, y) for x, y, _ in poses]),
-            range(four_rooms.SIZE),
-        )
         data.progress.record["prediction_map"] = {
-            "accuracy": {
-                f"room {room}": exact[rooms == room].mean().item() for room in (1, 2, 3, 4)
+            "accuracy": {name: exact[inside].mean().item() for name, inside in rooms.items()},
+            "blocked_accuracy": {
+                name: exact[inside & blocked].mean().item() for name, inside in rooms.items()
             },
-            "familiarity": [[known.get((x, y)) for x in side] for y in side],
+            "visits": _visits(data),
+            "familiarity": _as_map(error),
         }
+
+
+def _rooms(poses: np.ndarray) -> dict[str, np.ndarray]:
+    """For each room, which of the poses lie in it."""
+    numbers = np.array([four_rooms.room_of(x, y) for x, y, _ in poses])
+    return {f"room {room}": numbers == room for room in (1, 2, 3, 4)}
+
+
+def _visits(data: ReplayDataModule) -> dict[str, int]:
+    """Stored rows in each room, the prefill left out. It shows whether a reviewer walks back."""
+    played = (chunk for chunk in data.replay.chunks.values() if not chunk.origin.prefill)
+    frames = [data.replay.pool.decode(frame) for chunk in played for frame in chunk.frames]
+    if not frames:
+        return {}
+    poses = four_rooms.nearest_pose(data.observations.unpack(frames)["vector"].numpy())
+    return {name: int(inside.sum()) for name, inside in _rooms(poses).items()}
+
+
+def _as_map(error: np.ndarray) -> list[list[float | None]]:
+    """-ln of each free cell's mean error, row by row. Walls are None."""
+    by_cell = error.reshape(len(four_rooms.FREE), -1).mean(-1, dtype=float)
+    familiarity = (-np.log(np.maximum(by_cell, 1e-12))).round(1).tolist()
+    known, side = dict(zip(four_rooms.FREE, familiarity, strict=True)), range(four_rooms.SIZE)
+    return [[known.get((x, y)) for x in side] for y in side]

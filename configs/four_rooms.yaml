@@ -2,14 +2,19 @@
 kind: benchmark
 data:
   tasks: [FourRooms-room1-v0, FourRooms-room2-v0, FourRooms-room3-v0, FourRooms-room4-v0]
-  num_envs: 8
-  prefill_steps: 8000
-  steps_per_round: 4000
+  num_envs: 16
+  prefill_steps: 24000
+  pretrain_updates: 800
+  prefill_updates: 800
+  steps_per_round: 4800
 task_switch:
   class_path: FixedBudget
-  init_args: {max_steps: 20000}
+  init_args: {max_steps: 14400}
 with:
   Evaluation:
-    evaluation: {episodes: 4}
+    evaluation: {episodes: 8, fresh_episodes: 20}
   TDMPC:
+    model:
+      learner: {grid: [27, 27, 4], target_rate: 0.1}
+      planner: {samples: 16, policy_samples: 1, iterations: 1, elites: 4}
     prediction_map: PredictionMap

@@ -19,7 +19,7 @@ with:
   TDMPC:
     data: {batch_size: 512, sequence_length: 11}
     model:
-      learner: {hidden: 512, frequencies: 0, learning_rate: 1.0e-3, discount: 0.99, target_rate: 0.005}
+      learner: {hidden: 512, learning_rate: 1.0e-3, discount: 0.99, target_rate: 0.005}
       planner: {horizon: 10, samples: 512, policy_samples: 25, iterations: 6, elites: 64}
   Dreamer:
     data: {batch_size: 16, sequence_length: 64}

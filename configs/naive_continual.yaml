@@ -5,10 +5,10 @@ model: dreamer_lit.TDMPC
 rehearsal: null
 gauge: null
 data:
-  batch_size: 96
+  batch_size: 128
   sequence_length: 3
   retention: CurrentPhase
   sampler: UniformSampler
 with:
   Interleaved:
-    data: {pattern: {steps_per_update: 8}}
+    data: {pattern: {steps_per_update: 16}}

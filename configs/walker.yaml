@@ -12,4 +12,4 @@ with:
   Evaluation:
     evaluation: {episodes: 10}
   TDMPC:
-    model: {learner: {frequencies: 0, discount: 0.99}}
+    model: {learner: {discount: 0.99}}

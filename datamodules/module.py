@@ -184,6 +184,13 @@ class ReplayDataModule(LightningDataModule):
             return catalogue
         return catalogue[np.isin(catalogue["serial"], self.retention.buffers()[buffer][1])]
 
+    def task_catalogue(self, task: int) -> np.ndarray:
+        """A task's chunks: those that the agent played, or its prefill if there are no others."""
+        catalogue = self.catalogue()
+        catalogue = catalogue[catalogue["task"] == task]
+        played = catalogue[catalogue["prefill"] == 0]
+        return played if len(played) else catalogue
+
     def sample_from(
         self,
         catalogue: np.ndarray,

@@ -15,7 +15,9 @@ from dreamer_lit import TDMPC, callbacks, load_policy
 from dreamer_lit.__main__ import main
 from dreamer_lit.callbacks.reviewer import review_reward
 from dreamer_lit.datamodules.suites import dmc, four_rooms
+from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.planner import mppi
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
 
@@ -129,7 +131,8 @@ def test_transfer_to_a_held_out_task(tmp_path):
         / "phase_0.ckpt"
     )
     transfer = ("--transfer=WorldModelTransfer", f"--transfer.checkpoint={source}", "--seed=2")
-    fit(tmp_path / "new", "--config=naive_continual", "--data.tasks=[FourRooms-1to2-v0]", *transfer)
+    held_out = (*ROOMS, "--data.tasks=[FourRooms-1to2-v0]")
+    fit(tmp_path / "new", "--config=naive_continual", *held_out, *transfer)
     ours, theirs = checkpoint(tmp_path / "new")["state_dict"], torch.load(source)["state_dict"]
     assert torch.allclose(ours["dynamics.net.0.weight"], theirs["dynamics.net.0.weight"], atol=0.02)
 
@@ -154,3 +157,21 @@ def test_dm_control_rewards():
     assert [
         dmc.REWARDS["Walker"][task](physics) for task in ("stand", "backward", "run")
     ] == pytest.approx([0.325, 0.1625, 0.325 / 6])
+
+
+def test_grid_features_round_to_the_nearest_cell():
+    features = make_features(2, (4, 2))  # values -1, -0.5, 0, 0.5 and -1, 0
+    state = torch.tensor([[-0.4, 0.9], [-3.0, -0.6]])
+    assert features.nearest(state).tolist() == [[-0.5, 0], [-1, -1]]
+    assert features(state).tolist() == [[-0.5, 0, 0, 1, 0, 0, 0, 1], [-1, -1, 1, 0, 0, 0, 1, 0]]
+    with pytest.raises(InputError, match="2 entries, but a state has 3"):
+        make_features(3, (4, 2))
+
+
+def test_td_mpc_learns_the_first_room(tmp_path):
+    task = ("--data.tasks=[FourRooms-room1-v0]", "--task_switch.max_steps=1600")
+    rounds = ("--data.steps_per_round=1600", "--data.prefill_steps=16000", "--report=false")
+    main(["fit", "--config=naive_continual", ROOMS[0], *task, *rounds, f"--run_dir={tmp_path}"])
+    assert summary(tmp_path)["fresh_return"]["FourRooms-room1-v0"] > 100  # random play gets 5
+    known = rows(tmp_path)[-1]["prediction_map"]
+    assert known["accuracy"]["room 1"] > 0.9 and max(known["visits"].values()) > 1600

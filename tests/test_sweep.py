@@ -10,6 +10,7 @@ import pytest
 from support import refusal, rows, snapshot, summary, toy
 
 from dreamer_lit.__main__ import main
+from dreamer_lit.commands.study import read_study
 from dreamer_lit.runs.folder import RunFolder
 
 
@@ -79,3 +80,9 @@ def test_a_slurm_array_survives_a_requeue(tmp_path, monkeypatch):
     assert "continuing from" in (first.parent / "seed1.log").read_text()
     assert [row["round"] for row in rows(first)] == list(range(101))
     assert summary(first.parent / "seed2")["complete"]
+
+
+def test_a_setting_can_name_the_runs_seed(tmp_path):
+    study(tmp_path, {"a": [{"transfer": {"checkpoint": "seed{seed}/last.ckpt"}}]}, [3, 4])
+    _, jobs = read_study(tmp_path / "study.yaml", None)
+    assert ["seed3/last" in " ".join(job.arguments) for job in jobs] == [True, False]

@@ -192,13 +192,11 @@ class _Race:
         }
 
     def _pool(self) -> np.ndarray:
-        catalogue = self.saved.data.catalogue()
-        catalogue = catalogue[catalogue["task"] == self.lost]
+        catalogue = self.saved.data.task_catalogue(self.lost)
         if not len(catalogue):
             name = self.saved.data.tasks[self.lost].name
             raise InputError(f"The replay holds no state of {name!r}. Choose another with --task.")
-        played = catalogue[catalogue["prefill"] == 0]
-        return played if len(played) else catalogue
+        return catalogue
 
     def _returns(
         self, agent: Dreamer, tasks: list[int], episodes: int, update: int

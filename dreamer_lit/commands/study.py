@@ -72,9 +72,9 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
         for place, seed in enumerate(_seeds(arm.get("seeds", study.get("seeds")), where)):
             labels = (f"--method={name}", f"--seed_everything={seed}")
             run_dir = str(folder / name / f"seed{seed}")
-            jobs.append(
-                (place, Job(f"{name}/seed{seed}", run_dir, ("--report=false", *configs, *labels)))
-            )
+            seeded = (config.replace("{seed}", str(seed)) for config in configs)
+            job = Job(f"{name}/seed{seed}", run_dir, ("--report=false", *seeded, *labels))
+            jobs.append((place, job))
     return folder, [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
 
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.networks.categorical import most_likely
-from dreamer_lit.networks.layers import symlog
 from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.settings import LearnerSettings
 
 STATE_WEIGHT, REWARD_WEIGHT, VALUE_WEIGHT = 2.0, 0.5, 0.1
@@ -37,21 +37,6 @@ def elu_mlp(inputs: int, hidden: int, outputs: int, zero: bool = False) -> nn.Se
     )
 
 
-class Features(nn.Module):
-    """A state with sines and cosines of it. It has no weights."""
-
-    rates: Tensor
-
-    def __init__(self, state_size: int, frequencies: int) -> None:
-        super().__init__()
-        self.size = state_size * (1 + 2 * frequencies)
-        self.register_buffer("rates", torch.pi * 2.0 ** torch.arange(frequencies), persistent=False)
-
-    def forward(self, state: Tensor) -> Tensor:
-        angles = (state[..., None] * self.rates).flatten(-2)
-        return torch.cat([symlog(state), angles.sin(), angles.cos()], -1)
-
-
 class Dynamics(nn.Module):
     """Predicts the change of state, in units of each element's typical change."""
 
@@ -59,7 +44,7 @@ class Dynamics(nn.Module):
 
     def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
         super().__init__()
-        self.features = Features(state_size, settings.frequencies)
+        self.features = make_features(state_size, settings.grid)
         self.net = elu_mlp(self.features.size + action_size, settings.hidden, state_size)
         self.register_buffer("unit", torch.zeros(state_size))
 
@@ -70,6 +55,10 @@ class Dynamics(nn.Module):
 
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         return state + self.unit * self.net(torch.cat([self.features(state), action], -1)).float()
+
+    def step(self, state: Tensor, action: Tensor) -> Tensor:
+        """The predicted state, rounded to one that can occur."""
+        return self.features.nearest(self(state, action))
 
     def error(self, predicted: Tensor, actual: Tensor) -> Tensor:
         """The mean squared error of each state [...], in those units."""
@@ -112,7 +101,7 @@ class TaskHeads(nn.Module):
     def __init__(self, state_size: int, actions: ActionAdapter, settings: LearnerSettings) -> None:
         super().__init__()
         self.actions, self.settings = actions, settings
-        self.features = Features(state_size, settings.frequencies)
+        self.features = make_features(state_size, settings.grid)
         shape = (self.features.size, actions, settings.hidden)
         self.reward = ActionValue(*shape)
         self.qs = nn.ModuleList(ActionValue(*shape) for _ in range(2))

@@ -30,7 +30,7 @@ def plan(
         now, total, scale = state[:, None].expand(-1, sequences.shape[2], -1), 0.0, 1.0
         for action in sequences:
             total = total + scale * heads.reward(heads.features(now), action)
-            now, scale = dynamics(now, action), scale * heads.settings.discount
+            now, scale = dynamics.step(now, action), scale * heads.settings.discount
         features = heads.features(now)
         return total + scale * heads.value(features, heads.prior(features))
 
@@ -40,7 +40,7 @@ def plan(
         if not heads.actions.discrete:
             action = (action + settings.min_std * torch.randn_like(action)).clamp(-1, 1)
         guided.append(action)
-        now = dynamics(now, action)
+        now = dynamics.step(now, action)
     start = torch.cat([previous[:, 1:], torch.zeros_like(previous[:, :1])], 1).transpose(0, 1)
     action, mean = mppi(score, torch.stack(guided), start, heads.actions, settings, greedy)
     return action, mean.transpose(0, 1)

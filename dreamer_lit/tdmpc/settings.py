@@ -44,8 +44,8 @@ class LearnerSettings:
 
     Args:
         hidden: Width of every hidden layer.
-        frequencies: Octaves of sines added to each state element; 0 gives the raw state. They let
-            a narrow network tell neighbouring cells apart.
+        grid: For a world of cells, how many values each state element takes. Value k of n must be
+            observed as 2k/n - 1. Planned and generated states are then rounded to real ones.
         learning_rate: Adam's step size.
         clip: Largest gradient norm.
         discount: Gamma.
@@ -54,7 +54,7 @@ class LearnerSettings:
     """
 
     hidden: int = 96
-    frequencies: int = 5
+    grid: tuple[int, ...] | None = None
     learning_rate: float = 2e-3
     clip: float = 10.0
     discount: float = 0.95
@@ -62,7 +62,7 @@ class LearnerSettings:
     target_rate: float = 0.05
 
     def __post_init__(self) -> None:
-        require_non_negative(frequencies=self.frequencies)
+        require_positive(grid=min(self.grid or (), default=None))
         require_positive(hidden=self.hidden, learning_rate=self.learning_rate, clip=self.clip)
         require_fraction(discount=self.discount, target_rate=self.target_rate)
         require_fraction(unroll_decay=self.unroll_decay)

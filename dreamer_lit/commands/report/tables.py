@@ -92,14 +92,19 @@ def room_accuracy(comparison: Comparison) -> Table:
     found: dict[tuple[str, int], list[list[float]]] = {}
     for run in comparison.runs:
         for row in (row for row in run.rows if "prediction_map" in row):
-            by_room = list(row["prediction_map"]["accuracy"].values())
+            shares = row["prediction_map"]
+            by_room = [*shares["accuracy"].values(), *shares["blocked_accuracy"].values()]
             found.setdefault((run.method, row["phase"]), []).append(by_room)
     rows = [
         [*key, *(_with_interval(intervals.mean(room)) for room in zip(*by_seed, strict=True))]
         for key, by_seed in found.items()
     ]
-    columns = ("method", "after phase", "room 1", "room 2", "room 3", "room 4")
-    note = "The share of a room's state-action pairs whose next state is exact after rounding."
+    rooms = [f"room {room}" for room in (1, 2, 3, 4)]
+    columns = ("method", "after phase", *rooms, *(f"{room}, blocked" for room in rooms))
+    note = (
+        "The share of a room's state-action pairs whose next state is exact after rounding. "
+        "Blocked pairs are the moves into a wall or an obstacle: only they differ between rooms."
+    )
     return _table("Exact predictions", columns, rows, note)
 
 
