@@ -12,7 +12,7 @@ from dreamer_lit.datamodules.module import CHAIN4
 from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.dreamer.rssm import RSSM
 from dreamer_lit.networks.categorical import sample_one_hot
-from dreamer_lit.networks.convolutions import Upsample
+from dreamer_lit.networks.upsampling import Upsample
 from dreamer_lit.spaces.images import render_minigrid_view, resize_by_area
 
 
@@ -71,7 +71,32 @@ def test_symbol_loss_is_binary_cross_entropy():
             .mean()
         )
 
-    assert_agree(decoder, lambda: decoder.losses(features, frames)["symbols"], plain)
+    index = torch.arange(len(features))
+    assert_agree(decoder, lambda: decoder.losses(features, frames, index)["symbols"], plain)
+
+
+def test_the_decoder_starts_at_base_rates_unless_it_was_trained():
+    data = collected([toy(sees="grid")])
+    decoder, frames = tiny_dreamer(data).world_model.decoder, data.sample(np.random.default_rng(0))
+    symbols = torch.zeros_like(frames.frames["symbols"][:1]).repeat(4, 1)
+    symbols[0, 0] = 2
+    for seen in (symbols, symbols + 1):
+        decoder.start_at_base_rates({"symbols": seen})
+        rates = decoder.parts["symbols"][-1].bias.sigmoid()
+        assert rates[:3].tolist() == pytest.approx([0.75, 1e-4, 0.25], rel=1e-3)
+
+
+@pytest.mark.parametrize("side", [1, 4])
+def test_the_pixel_error_in_blocks(side):
+    layer, index = Upsample(5, 3, bias=True), torch.tensor([1, 0, 1])
+    layer.register_parameter("image", torch.nn.Parameter(torch.randn(3, 5, side, 6)))
+    targets = torch.randn(2, 2 * side, 12, 3)
+
+    def plain():
+        output = functional.conv_transpose2d(layer.image, layer.weight, layer.bias, 2, 1)
+        return 0.3 * (output.permute(0, 2, 3, 1) - targets[index]).square().sum()
+
+    assert_agree(layer, lambda: 0.3 * layer.squared_error(layer.image, targets, index), plain)
 
 
 @pytest.mark.parametrize("bias", [False, True])

@@ -81,12 +81,17 @@ class Agent(LightningModule):
         return Player(policy, self.observations, count, self.device, greedy)
 
     def adam(
-        self, part: nn.Module, learning_rate: float, clip: float, eps: float = 1e-8
+        self,
+        part: nn.Module,
+        learning_rate: float,
+        clip: float,
+        eps: float = 1e-8,
+        betas: tuple[float, float] = (0.9, 0.999),
     ) -> torch.optim.Adam:
         """An optimiser for `optimize`, which reads the clipping norm from it."""
         group = {"params": [p for p in part.parameters() if p.requires_grad], "clip": clip}
         on_gpu = self.device.type == "cuda"
-        return torch.optim.Adam([group], learning_rate, eps=eps, fused=True, capturable=on_gpu)
+        return torch.optim.Adam([group], learning_rate, betas, eps, fused=True, capturable=on_gpu)
 
     @contextmanager
     def precision(self) -> Iterator[None]:

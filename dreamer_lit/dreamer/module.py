@@ -63,7 +63,8 @@ class Dreamer(Agent):
 
     def build_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         def adam(part: nn.Module, settings: WorldSettings | BehaviourSettings) -> torch.optim.Adam:
-            return self.adam(part, settings.learning_rate, settings.clip, settings.adam_eps)
+            rates = (settings.learning_rate, settings.clip, settings.adam_eps, settings.adam_betas)
+            return self.adam(part, *rates)
 
         return {
             "world_model": adam(self.world_model, self.world),
@@ -79,6 +80,10 @@ class Dreamer(Agent):
         super().on_train_start()
         if self.compiles:
             self._graphed = GraphedUpdate.create(self, self.update)
+
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        if self._data.progress.updates == 0:
+            self.world_model.decoder.start_at_base_rates(batch.dense().frames)
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
         return self._graphed(batch) if self._graphed else self.update(batch)

@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 
 from dreamer_lit.errors import (
+    InputError,
     require_at_least,
     require_fraction,
     require_non_negative,
     require_positive,
 )
+
+
+def _check_betas(betas: tuple[float, float]) -> None:
+    if not all(0 <= beta < 1 for beta in betas):
+        raise InputError(f"adam_betas must each be at least 0 and below 1, but are {betas}.")
 
 
 @dataclass
@@ -57,6 +63,7 @@ class WorldSettings:
     Args:
         learning_rate: Adam's step size.
         adam_eps: Adam's epsilon.
+        adam_betas: Adam's decay rates.
         clip: Largest gradient norm.
         dynamics_scale: Weight of the KL term that trains the prior.
         representation_scale: Weight of the KL term that trains the posterior.
@@ -66,6 +73,7 @@ class WorldSettings:
 
     learning_rate: float = 2e-3
     adam_eps: float = 1e-8
+    adam_betas: tuple[float, float] = (0.9, 0.999)
     clip: float = 100.0
     dynamics_scale: float = 0.5
     representation_scale: float = 0.1
@@ -73,7 +81,8 @@ class WorldSettings:
     vector_scale: float = 50.0
 
     def __post_init__(self) -> None:
-        require_non_negative(**vars(self))
+        _check_betas(self.adam_betas)
+        require_non_negative(**vars(self) | {"adam_betas": 0})
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
 
 
@@ -84,6 +93,7 @@ class BehaviourSettings:
     Args:
         learning_rate: Adam's step size, for both.
         adam_eps: Adam's epsilon.
+        adam_betas: Adam's decay rates.
         clip: Largest gradient norm.
         starts: Posterior states to dream from in each update; null takes them all.
         context: If set, start only from the last of every this many rows, filtered afresh.
@@ -97,6 +107,7 @@ class BehaviourSettings:
 
     learning_rate: float = 7e-4
     adam_eps: float = 1e-5
+    adam_betas: tuple[float, float] = (0.9, 0.999)
     clip: float = 100.0
     starts: int | None = 176
     context: int | None = None
@@ -109,6 +120,7 @@ class BehaviourSettings:
 
     def __post_init__(self) -> None:
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
+        _check_betas(self.adam_betas)
         require_positive(starts=self.starts, context=self.context)
         require_at_least(2, horizon=self.horizon)
         require_non_negative(entropy=self.entropy)

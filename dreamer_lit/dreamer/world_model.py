@@ -47,7 +47,9 @@ class WorldModel(nn.Module):
         return self.continue_head(features).float().squeeze(-1).sigmoid()
 
     def reconstruction_losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return self.decoder.losses(features.flatten(0, 1), batch.dense().frames)
+        return self.decoder.losses(
+            features.flatten(0, 1), batch.frames, batch.frame_index.flatten()
+        )
 
     def losses(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
         """The weighted terms of the loss, and the posterior features [T, B, F]."""

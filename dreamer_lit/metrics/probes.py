@@ -63,7 +63,9 @@ def reconstruction_loss(agent: "Dreamer", features: Tensor, batch: Batch) -> flo
     )
     for part, index in parts:
         frames = {key: value[index] for key, value in batch.frames.items()}
-        total += len(part) * float(sum(agent.world_model.decoder.losses(part, frames).values()))
+        rows = torch.arange(len(part), device=part.device)
+        losses = agent.world_model.decoder.losses(part, frames, rows)
+        total += len(part) * float(sum(losses.values()))
     return round(total / len(features), 4)
 
 

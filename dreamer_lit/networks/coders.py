@@ -1,15 +1,18 @@
 """Encoder and decoder for whichever of image, symbols and vector an observation has."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.batch import Frames
-from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder, scale_pixels
+from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp, symlog
 from dreamer_lit.spaces import ObservationAdapter
+
+RAREST_SYMBOL = 1e-4
 
 
 class OneHot(nn.Module):
@@ -66,28 +69,54 @@ class Decoder(nn.Module):
             self.parts["image"] = ImageDecoder(features, space.image_size, channels, depth)
         if space.classes:
             self.one_hot = OneHot(space.classes)
-            self.parts["symbols"] = head = mlp(features, hidden, layers, self.one_hot.size)
-            # Start at each symbol's base rate, which would take hundreds of updates to learn.
-            classes = torch.tensor(space.classes)
-            base_rate = (1 / classes).repeat_interleave(classes).logit(0.01)
-            head.get_parameter(f"{len(head) - 1}.bias").data.copy_(base_rate)
+            self.parts["symbols"] = mlp(features, hidden, layers, self.one_hot.size)
         if width := space.width("vector"):
             self.parts["vector"] = mlp(features, hidden, layers, width)
+
+    @torch.no_grad()
+    def start_at_base_rates(self, frames: Frames) -> None:
+        """Have an untrained decoder predict how often each symbol occurs in these frames.
+
+        Otherwise the hidden units all go to learning that mean, and the latents stay unused.
+        """
+        if "symbols" not in self.parts:
+            return
+        *_, bias = self.parts["symbols"].parameters()
+        if not bias.any():
+            bias.copy_(self.one_hot(frames["symbols"]).mean(0).logit(RAREST_SYMBOL))
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
         """[N, F] to scaled pixels, one-hot logits and the symlog of the vector."""
         return {kind: part(features).float() for kind, part in self.parts.items()}
 
-    def losses(self, features: Tensor, frames: Frames) -> dict[str, Tensor]:
-        """Each kind's error, summed over a frame and averaged over the N frames."""
+    def losses(self, features: Tensor, frames: Frames, index: Tensor) -> dict[str, Tensor]:
+        """Each kind's error against `frames[index]`, summed over a frame and averaged over N."""
         losses = {}
-        for kind, predicted in self(features).items():
-            if kind == "symbols":
-                # Binary cross-entropy against the one-hots, without building them.
-                present = predicted.gather(1, frames[kind] + self.one_hot.offsets)
-                total = functional.softplus(predicted).sum() - present.sum()
+        for kind, part in self.parts.items():
+            if isinstance(part, ImageDecoder):
+                total = part.squared_error(features, frames[kind], index)
+            elif kind == "symbols":
+                ones = frames[kind][index] + self.one_hot.offsets
+                total = _SymbolError.apply(part(features).float(), ones)
             else:
-                target = scale_pixels(frames[kind]) if kind == "image" else symlog(frames[kind])
-                total = functional.mse_loss(predicted, target, reduction="sum")
+                target = symlog(frames[kind][index])
+                total = functional.mse_loss(part(features).float(), target, reduction="sum")
             losses[kind] = total / len(features)
         return losses
+
+
+class _SymbolError(torch.autograd.Function):
+    """Summed binary cross-entropy of logits [N, W] against one-hots, given as their places."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, ones: Tensor) -> Tensor:
+        ctx.save_for_backward(logits, ones)
+        # Softplus, by kernels that are several times faster than its own.
+        softplus = logits.relu().sum() - logits.abs().sigmoid_().log_().sum()
+        return softplus - logits.gather(1, ones).sum()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        logits, ones = ctx.saved_tensors
+        error = logits.sigmoid().scatter_add_(1, ones, logits.new_full(ones.shape, -1.0))
+        return error.mul_(gradient), None

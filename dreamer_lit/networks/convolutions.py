@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.networks.layers import NORM_EPS, initialised, linear
+from dreamer_lit.networks.upsampling import Upsample
 
 SMALLEST_SIDE = 4
-NARROW = 16  # output channels
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -21,32 +21,6 @@ class ChannelNorm(nn.LayerNorm):
 
     def forward(self, image: Tensor) -> Tensor:
         return functional.silu(super().forward(image.permute(0, 2, 3, 1))).permute(0, 3, 1, 2)
-
-
-class Upsample(nn.ConvTranspose2d):
-    """A 4x4 transposed convolution of stride 2.
-
-    With few output channels, the CPU's kernel leaves most of its vector lanes idle. There it runs
-    as a 2x2 convolution that gives each 2x2 block of output pixels as four times the channels.
-    """
-
-    def __init__(self, inputs: int, outputs: int, bias: bool) -> None:
-        super().__init__(inputs, outputs, 4, 2, 1, bias=bias)
-
-    def forward(self, image: Tensor) -> Tensor:  # type: ignore[override]
-        if not image.is_cpu or self.out_channels > NARROW:
-            return super().forward(image)
-        # Output pixel 2j + a is x[j - 1] w[a + 2] + x[j] w[a], along each axis.
-        taps = (
-            self.weight.unflatten(3, (2, 2)).unflatten(2, (2, 2)).flip(2, 4)
-        )  # [in, out, t, a, u, b]
-        kernel = taps.permute(3, 5, 1, 0, 2, 4).flatten(0, 2)
-        bias = None if self.bias is None else self.bias.repeat(4)
-        blocks = functional.conv2d(image, kernel, bias, padding=1).permute(0, 2, 3, 1)
-        count, height, width, _ = blocks.shape
-        rows = blocks.reshape(count, height, width, 2, -1).transpose(2, 3)
-        pixels = rows.reshape(count, 2 * height, 2 * width, -1)
-        return pixels[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
 
 def _widths(size: int, depth: int) -> list[int]:
@@ -81,8 +55,20 @@ class ImageDecoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[N, F] to [N, S, S, C], on the scale of `scale_pixels`."""
+        return self.layers(self._seed(features)).permute(0, 2, 3, 1)
+
+    def squared_error(self, features: Tensor, images: Tensor, index: Tensor) -> Tensor:
+        """Summed over N decoded images, against `images[index]`, which are uint8."""
+        *hidden_layers, last = self.layers
+        assert isinstance(last, Upsample)
+        hidden = self._seed(features)
+        for layer in hidden_layers:
+            hidden = layer(hidden)
+        return last.squared_error(hidden, scale_pixels(images), index)
+
+    def _seed(self, features: Tensor) -> Tensor:
         seed = self.project(features).view(len(features), SMALLEST_SIDE, SMALLEST_SIDE, -1)
-        return self.layers(seed.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return seed.permute(0, 3, 1, 2)
 
 
 def scale_pixels(image: Tensor) -> Tensor:
