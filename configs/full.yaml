@@ -37,5 +37,10 @@ with:
         bins: 255
         bin_limit: 20.0
         bin_power: 1.0
-      world: {learning_rate: 1.0e-4, clip: 1000.0, free_nats: 1.0, vector_scale: 1.0}
+      world:
+        learning_rate: 1.0e-4
+        adam_betas: [0.9, 0.999]
+        clip: 1000.0
+        free_nats: 1.0
+        vector_scale: 1.0
       behaviour: {learning_rate: 3.0e-5, starts: null, horizon: 15, slow_rate: 0.02}

@@ -11,12 +11,13 @@ arms:
     - data: {tasks: [{id: CartPole-v1, bar: 475}], batch_size: 16}
       model:
         size: {deter: 64, hidden: 64, latents: 8}
-        world: {vector_scale: 500.0}
+        world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999], vector_scale: 500.0}
         behaviour: {discount: 0.99, horizon: 15, starts: 128, entropy: 3.0e-4}
   pendulum:
     - data: {tasks: [{id: Pendulum-v1, bar: -200}], batch_size: 16}
       model:
         size: {deter: 64, hidden: 64, latents: 8}
+        world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
         behaviour: {discount: 0.98, horizon: 15, starts: 128, entropy: 1.0e-3}
   cartpole_sac:
     - sac

@@ -1,13 +1,11 @@
-# A setting that forgets: no rehearsal, and a replay that is never cleared but mostly samples the
-# current task. The first two phases are long enough to learn, so that there is something to lose.
+# The paper's control, with long later phases in which the first task can be lost.
 out: ../results/diagnosis
 seeds: [1, 2, 3]
 arms:
-  recent_replay:
-    - balanced_replay
-    - data: {sampler: {current_share: 0.85}}
-      task_switch:
+  plain_replay:
+    - plain_replay
+    - task_switch:
         class_path: FixedBudget
-        init_args: {by_phase: [28800, 72000, 14400, 19200]}
+        init_args: {by_phase: [19200, 38400, 24000, 28800]}
       gauge: null
-      evaluation: {every: 2}
+      evaluation: {every: 3}

@@ -8,5 +8,7 @@ arms:
         minigrid_pixels: true
         batch_size: 14
         sequence_length: 10
-      model: {behaviour: {starts: 128}}
+      model:
+        world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
+        behaviour: {starts: 128}
       task_switch: {rounds: 2}

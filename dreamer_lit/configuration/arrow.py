@@ -222,7 +222,12 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
     behaviour = {"learning_rate": 1e-4, "discount": 0.997, "entropy": 3e-4, "slow_rate": 0.02}
     settings = {
         "size": _renamed(config, _ARCHITECTURE) | layers | fixed,
-        "world": {"learning_rate": config["wm_lr"], "clip": 1000.0, "free_nats": 1.0},
+        "world": {
+            "learning_rate": config["wm_lr"],
+            "adam_betas": [0.9, 0.999],
+            "clip": 1000.0,
+            "free_nats": 1.0,
+        },
         "behaviour": behaviour | {"starts": config["ac_train_sync"], "context": 4, "horizon": 16},
     }
     return {"class_path": "dreamer_lit.Dreamer", "init_args": settings}

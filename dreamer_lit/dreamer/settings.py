@@ -63,7 +63,8 @@ class WorldSettings:
     Args:
         learning_rate: Adam's step size.
         adam_eps: Adam's epsilon.
-        adam_betas: Adam's decay rates.
+        adam_betas: Adam's decay rates. They are short, because gradients shrink fast as a small
+            model learns, and a long memory of them would shrink its steps too.
         clip: Largest gradient norm.
         dynamics_scale: Weight of the KL term that trains the prior.
         representation_scale: Weight of the KL term that trains the posterior.
@@ -71,9 +72,9 @@ class WorldSettings:
         vector_scale: Weight of the vector reconstruction, whose errors are tiny beside the KL.
     """
 
-    learning_rate: float = 2e-3
+    learning_rate: float = 8e-3
     adam_eps: float = 1e-8
-    adam_betas: tuple[float, float] = (0.9, 0.999)
+    adam_betas: tuple[float, float] = (0.8, 0.9)
     clip: float = 100.0
     dynamics_scale: float = 0.5
     representation_scale: float = 0.1

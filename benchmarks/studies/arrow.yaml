@@ -1,0 +1,12 @@
+# One FIFO against ARROW's two buffers, at 32,768 rows: under a fifth of the chain's 177,600 steps.
+out: ../results/arrow/chain4
+seeds: [1, 2, 3]
+config:
+  - task_switch:
+      class_path: FixedBudget
+      init_args: {by_phase: [14400, 38400, 14400, 14400]}
+    gauge: null
+    evaluation: {every: 3}
+arms:
+  fifo: [fifo, {data: {retention: {capacity: 32768}}}]
+  arrow: [arrow, {data: {retention: {capacity: 32768}}}]
