@@ -7,7 +7,7 @@ import threading
 import time
 
 import pytest
-from support import refusal, rows, snapshot, summary, toy
+from support import ROOT, refusal, rows, snapshot, summary, toy
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.study import read_study
@@ -86,3 +86,12 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
     study(tmp_path, {"a": [{"transfer": {"checkpoint": "seed{seed}/last.ckpt"}}]}, [3, 4])
     _, jobs = read_study(tmp_path / "study.yaml", None)
     assert ["seed3/last" in " ".join(job.arguments) for job in jobs] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("benchmarks/studies/*.yaml")), ids=lambda p: p.stem
+)
+def test_committed_results_belong_to_their_study(path):
+    folder, jobs = read_study(path, None)
+    committed = {str(found.parent) for found in folder.rglob("summary.json")}
+    assert jobs and committed <= {job.run_dir for job in jobs}

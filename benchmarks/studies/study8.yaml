@@ -1,0 +1,12 @@
+# The default method and the paper's control on chain8, at the same environment steps.
+out: ../results/study8
+seeds: [1, 2, 3]
+config:
+  - chain8
+  - task_switch:
+      class_path: FixedBudget
+      init_args: {by_phase: [19200, 96000, 24000, 33600, 72000, 24000, 33600, 48000]}
+    gauge: null
+arms:
+  dream_rehearsal: [dream_rehearsal]
+  plain_replay: [plain_replay]
