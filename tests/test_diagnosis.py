@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from support import changed_parts, checkpoint, fit, refusal, snapshot, tasks, to
 
 from dreamer_lit import load_agent
 from dreamer_lit.__main__ import main
+from dreamer_lit.commands.recover import _most_forgotten
 
 
 def scrambled(learned_run, tmp_path, prefix):
@@ -96,3 +98,14 @@ def test_sac_has_no_world_model_to_probe(tmp_path, capsys):
     assert "this run is SAC" in refusal(
         capsys, ["probe", fit(tmp_path, "--config=sac", tasks(toy()))]
     )
+
+
+def test_the_lost_task_may_have_been_learned_only_at_its_phases_end():
+    curve = [(0, 0.0, 0.0), (0, 0.5, 0.0), (0, 0.9, 0.0), (1, 0.5, 0.1), (1, 0.5, 0.0)]
+    history = [(phase, {"a": a, "b": b}) for phase, a, b in curve]
+    data = SimpleNamespace(
+        progress=SimpleNamespace(history=history),
+        tasks=[SimpleNamespace(name=name) for name in "ab"],
+        phases=[(0,), (1,)],
+    )
+    assert _most_forgotten(SimpleNamespace(data=data)) == 0

@@ -113,9 +113,10 @@ def _most_forgotten(run: SavedRun) -> int:
     history = [(phase, returns) for phase, returns in run.data.progress.history if returns]
     drops = {}
     for index, task in enumerate(run.data.tasks):
-        own = [returns[task.name] for phase, returns in history if index in run.data.phases[phase]]
-        if own:
-            drops[index] = np.mean(own[-3:]) - np.mean([r[task.name] for _, r in history[-3:]])
+        own = [at for at, (phase, _) in enumerate(history) if index in run.data.phases[phase]]
+        if own:  # from the phase's last evaluation alone: the ones before may still be rising
+            learned, *later = (returns[task.name] for _, returns in history[own[-1] :])
+            drops[index] = learned - np.mean(later[-3:] or [learned])
     if not drops:
         raise InputError(
             "This run has no evaluations to find the lost task by. Name it with --task."
