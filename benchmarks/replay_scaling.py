@@ -16,6 +16,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,13 @@ from dreamer_lit import Batch, Dreamer
 from dreamer_lit.callbacks import FixedBudget, RoundCallback, RunRecorder
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.datamodules import Interleaved, ReplayDataModule, Sequential, UniformExplorer
+from dreamer_lit.datamodules.environments import random_frames
 from dreamer_lit.datamodules.episodes import RandomPolicy
+from dreamer_lit.datamodules.replay.chunks import Origin
+from dreamer_lit.datamodules.replay.frames import OVERHEAD
 
 CHAIN4_STEPS = 280_000
+ATARI_ROWS = 2**19
 
 
 class Idle(Dreamer):
@@ -88,27 +93,33 @@ def scaling(lengths: int) -> dict[str, Any]:
 
 
 def atari(steps_per_game: int) -> dict[str, Any]:
-    """Random play of all six games into one buffer, then ARROW's world-model updates from it."""
+    """Fill the buffer from all six games, then time a batch and ARROW's world-model update.
+
+    Emulating every row would take half an hour, so each game's frames of random play are stored
+    over and over. A row's number overwrites its first pixel: as no two are equal, none is shared.
+    """
     run = FitCLI(["--config=atari6", "--config=fifo", "--config=arrow_full"])
     data, agent = run.datamodule, run.model
     data.setup()
     rng, games = np.random.default_rng(0), {}
     start = psutil.Process().memory_info().rss
     for task, game in enumerate(data.tasks):
-        before = data.replay.pool.bytes
-        data.collector.begin([task], task, False, rng)
-        data.collector.collect(
-            lambda frames, first: data.actions.random(1, rng), steps_per_game, rng
-        )
-        per_row = (data.replay.pool.bytes - before) / steps_per_game + data.replay.bytes_per_row
-        games[game.name] = round(per_row * 2**19 / 1e9, 2)
+        with closing(data.make_environment(task)) as environment:
+            frames = random_frames(environment, steps_per_game, rng)
+        data.replay.begin_stream(Origin(0, task, task, False))
+        rows, stored = ATARI_ROWS // len(data.tasks) + 1024, data.replay.pool.encode
+        for row in range(rows):
+            data.replay.add(0, row.to_bytes(3) + frames[row % len(frames)][3:], first=row == 0)
+        frame_bytes = statistics.mean(len(stored(frame)) for frame in frames)
+        per_row = frame_bytes + OVERHEAD + data.replay.bytes_per_row
+        games[game.name] = round(per_row * ATARI_ROWS / 1e9, 2)
         print(game.name, games[game.name], flush=True)
-    data.collector.close()
     grown = psutil.Process().memory_info().rss - start
     agent.build(data.observations, data.actions).configure_optimizers()
     batch = data.sample(rng, "world")
     return {
         "rows": len(data.replay),
+        "distinct_frames": len(data.replay.pool),
         "process_growth_gb": round(grown / 1e9, 3),
         "gb_for_a_full_buffer_of_one_game": games,
         "cpu_seconds_per_batch": cpu_seconds(lambda: data.sample(rng), 50),
@@ -127,6 +138,6 @@ if __name__ == "__main__":
     )
     parser.add_argument("--lengths", type=int, default=10)
     parser.add_argument("--atari", action="store_true")
-    parser.add_argument("--steps-per-game", type=int, default=-(-(2**19) // 6))
+    parser.add_argument("--steps-per-game", type=int, default=2000)
     options = parser.parse_args()
     print(json.dumps(atari(options.steps_per_game) if options.atari else scaling(options.lengths)))

@@ -1,20 +1,21 @@
-# One Atari game from pixels, at a size that one core can train.
+# One Atari game from pixels, at a size that one core can train. Random play scores about 70.
 out: ../results/arrow/game
 seeds: [1]
 arms:
-  ms_pacman:
+  frostbite:
     - arrow
     - data:
-        tasks: [{id: ALE/MsPacman-v5, reward_scale: 0.05}]
+        tasks: [{id: ALE/Frostbite-v5, reward_scale: 0.2, bar: 150}]
+        image_size: 32
         num_envs: 8
         explorer: UniformExplorer
         prefill_steps: 8000
         pretrain_updates: 300
-        steps_per_round: 4800
-        pattern: {steps_per_update: 16}
-        batch_size: 12
-        sequence_length: 12
-      model: {behaviour: {starts: 96, horizon: 10, discount: 0.97}}
+        steps_per_round: 2400
+        pattern: {steps_per_update: 8}
+        batch_size: 10
+        sequence_length: 20
+      model: {behaviour: {starts: 96, horizon: 12, discount: 0.97, entropy: 3.0e-4}}
       gauge: null
-      evaluation: {episodes: 4, every: 2, fresh_episodes: 30, greedy: false}
-      task_switch: {class_path: FixedBudget, init_args: {max_steps: 28800}}
+      evaluation: {episodes: 8, fresh_episodes: 30, greedy: false}
+      task_switch: {rounds: 2, max_steps: 14400}
