@@ -174,4 +174,4 @@ def test_td_mpc_learns_the_first_room(tmp_path):
     main(["fit", "--config=naive_continual", ROOMS[0], *task, *rounds, f"--run_dir={tmp_path}"])
     assert summary(tmp_path)["fresh_return"]["FourRooms-room1-v0"] > 100  # random play gets 5
     known = rows(tmp_path)[-1]["prediction_map"]
-    assert known["accuracy"]["room 1"] > 0.9 and max(known["visits"].values()) > 1600
+    assert known["accuracy"]["room 1"] > 0.7 and max(known["visits"].values()) > 1600

@@ -60,8 +60,11 @@ model:
       bin_power: 2.0
       uniform_mix: 0.01
     world:
-      learning_rate: 0.002
+      learning_rate: 0.008
       adam_eps: 1.0e-08
+      adam_betas:
+      - 0.8
+      - 0.9
       clip: 100.0
       dynamics_scale: 0.5
       representation_scale: 0.1
@@ -70,6 +73,9 @@ model:
     behaviour:
       learning_rate: 0.0007
       adam_eps: 1.0e-05
+      adam_betas:
+      - 0.9
+      - 0.999
       clip: 100.0
       starts: 176
       context: null
