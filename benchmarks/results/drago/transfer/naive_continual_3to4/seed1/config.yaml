@@ -1,0 +1,127 @@
+format_version: 1
+seed_everything: 1
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: -1
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: null
+  log_every_n_steps: null
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: dreamer_lit.TDMPC
+  init_args:
+    learner:
+      hidden: 96
+      grid:
+      - 27
+      - 27
+      - 4
+      learning_rate: 0.002
+      clip: 10.0
+      discount: 0.95
+      unroll_decay: 0.5
+      target_rate: 0.1
+    planner:
+      horizon: 3
+      samples: 16
+      policy_samples: 1
+      iterations: 1
+      elites: 4
+      temperature: 0.5
+      momentum: 0.1
+      min_std: 0.05
+    keep_dynamics: true
+    keep_heads: false
+data:
+  tasks:
+  - FourRooms-3to4-v0
+  schedule:
+    class_path: dreamer_lit.datamodules.Sequential
+    init_args:
+      reverse: false
+      cycles: 1
+  num_envs: 16
+  steps_per_round: 2400
+  pattern:
+    class_path: dreamer_lit.datamodules.Interleaved
+    init_args:
+      steps_per_update: 16.0
+  prefill_steps: 3200
+  prefill_every_phase: true
+  pretrain_updates: 200
+  prefill_updates: 800
+  explorer:
+    class_path: dreamer_lit.datamodules.NoveltyExplorer
+  batch_size: 128
+  sequence_length: 3
+  retention:
+    class_path: dreamer_lit.datamodules.CurrentPhase
+  sampler:
+    class_path: dreamer_lit.datamodules.UniformSampler
+    init_args:
+      anchored_share: 0.45
+  image_size: 64
+  minigrid_pixels: false
+method: naive_continual_3to4
+threads: 1
+report: false
+transfer:
+  class_path: dreamer_lit.callbacks.WorldModelTransfer
+  init_args:
+    checkpoint: benchmarks/results/drago/rooms/naive_continual/seed1/checkpoints/phase_3.ckpt
+freeze: null
+rehearsal: null
+consolidation: null
+exploration: null
+prediction_map: null
+frozen_heads: null
+gauge: null
+evaluation:
+  class_path: dreamer_lit.callbacks.Evaluation
+  init_args:
+    episodes: 8
+    fresh_episodes: 20
+    every: 1
+    greedy: true
+    max_steps: 27000
+probe: null
+task_switch:
+  class_path: dreamer_lit.callbacks.FixedBudget
+  init_args:
+    max_steps: 7200
+    by_phase: []
