@@ -57,7 +57,9 @@ class Environment:
                 if len(result) != 5:
                     raise InputError("step must return five values, as Gymnasium asks.")
                 observation, reward, terminated, truncated, _ = result
-                total += np.asarray(reward, float).item()
+                total += (
+                    reward if type(reward) in (int, float) else np.asarray(reward, float).item()
+                )
                 if terminated or truncated:
                     break
             if not abs(total * self.task.reward_scale) <= MAX_REWARD:

@@ -10,6 +10,7 @@ from torch import Tensor
 from dreamer_lit.agents.policy import Player, PolicyState
 from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.randomness import draw_seed
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
@@ -120,8 +121,7 @@ def episodes_as_batch(
     episodes: Sequence[Episode], observations: ObservationAdapter, reward_scale: float = 1.0
 ) -> Batch:
     """Recorded episodes end to end, as one sequence [T, 1]."""
-    distinct: dict[bytes, int] = {}
-    index = [distinct.setdefault(f, len(distinct)) for episode in episodes for f in episode.frames]
+    distinct, index = distinct_frames(frame for episode in episodes for frame in episode.frames)
     rows = [(episode, t) for episode in episodes for t in range(len(episode.frames))]
     columns = (
         torch.tensor(index),
@@ -131,4 +131,4 @@ def episodes_as_batch(
         torch.tensor([episode.terminal and t == len(episode.frames) - 1 for episode, t in rows]),
     )
     frame_index, action, reward, first, terminal = (column[:, None] for column in columns)
-    return Batch(observations.unpack(list(distinct)), frame_index, action, reward, first, terminal)
+    return Batch(observations.unpack(distinct), frame_index, action, reward, first, terminal)

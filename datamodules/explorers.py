@@ -1,8 +1,11 @@
 """Policies for a phase's prefill. They need no model and never touch the actor."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import mul, truediv
 
 import numpy as np
 
@@ -43,7 +46,7 @@ class _NoveltySearch:
     def __init__(self, choices: int, count: int, rng: np.random.Generator) -> None:
         self.rng = rng
         self.leads_to: dict[int, dict[int, int]] = {}
-        self.tried, self.changed = np.ones(choices), np.ones(choices)
+        self.tried, self.changed = [1] * choices, [1] * choices
         self.visits: list[Counter[int]] = [Counter() for _ in range(count)]
         self.last = [(0, 0)] * count
 
@@ -66,9 +69,9 @@ class _NoveltySearch:
         self.changed[action] += before != after
 
     def _choose(self, frame: int, visits: Counter[int]) -> int:
-        change_rate = self.changed / self.tried
+        change_rate = [*map(truediv, self.changed, self.tried)]
         promise = change_rate.copy()
         for action, after in self.leads_to.get(frame, {}).items():
             promise[action] = (1 + visits[after]) ** -self.REVISIT_POWER
-        cumulative = (promise * change_rate).cumsum()
-        return int(cumulative.searchsorted(self.rng.random() * cumulative[-1]))
+        cumulative = [*accumulate(map(mul, promise, change_rate))]
+        return bisect_left(cumulative, self.rng.random() * cumulative[-1])

@@ -117,3 +117,20 @@ def tiny_dreamer(data, **behaviour):
     agent = Dreamer(size, behaviour=BehaviourSettings(**{"starts": 6, "horizon": 3} | behaviour))
     agent.build(data.observations, data.actions).configure_optimizers()
     return agent
+
+
+def loss_and_gradients(module, compute):
+    torch.manual_seed(1)
+    module.zero_grad()
+    loss = compute()
+    loss.backward()
+    return [loss.detach(), *(p.grad.clone() for p in module.parameters() if p.grad is not None)]
+
+
+def assert_agree(module, fast, plain):
+    ours, theirs = loss_and_gradients(module, fast), loss_and_gradients(module, plain)
+    assert len(ours) == len(theirs) > 1
+    for our, their in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(
+            our, their, rtol=1e-3, atol=1e-5 + 1e-4 * their.abs().max().item()
+        )

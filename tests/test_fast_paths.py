@@ -5,32 +5,13 @@ import numpy as np
 import pytest
 import torch
 from minigrid.wrappers import RGBImgPartialObsWrapper
-from support import collected, tiny_dreamer, toy
+from support import assert_agree, collected, tiny_dreamer, toy
 from torch.nn import functional
 
 from dreamer_lit.datamodules.module import CHAIN4
 from dreamer_lit.datamodules.tasks import parse_task
-from dreamer_lit.dreamer.rssm import RSSM
 from dreamer_lit.networks.categorical import sample_one_hot
-from dreamer_lit.networks.upsampling import Upsample
 from dreamer_lit.spaces.images import render_minigrid_view, resize_by_area
-
-
-def loss_and_gradients(module, compute):
-    torch.manual_seed(1)
-    module.zero_grad()
-    loss = compute()
-    loss.backward()
-    return [loss.detach(), *(p.grad.clone() for p in module.parameters() if p.grad is not None)]
-
-
-def assert_agree(module, fast, plain):
-    ours, theirs = loss_and_gradients(module, fast), loss_and_gradients(module, plain)
-    assert len(ours) == len(theirs) > 1
-    for our, their in zip(ours, theirs, strict=True):
-        torch.testing.assert_close(
-            our, their, rtol=1e-3, atol=1e-5 + 1e-4 * their.abs().max().item()
-        )
 
 
 @pytest.mark.parametrize("pixels", [False, True])
@@ -43,17 +24,6 @@ def test_encoding_each_frame_once(pixels):
         lambda: sum(world.losses(batch)[0].values()),
         lambda: sum(world.losses(batch.dense())[0].values()),
     )
-
-
-def test_weight_gradients_after_the_time_loop(monkeypatch):
-    data = collected([toy("Counter", length=2)])
-    batch, world = data.sample(np.random.default_rng(0)), tiny_dreamer(data).world_model
-
-    def plain():
-        monkeypatch.setattr(RSSM, "_deferred_products", lambda self, *shape: self._products())
-        return sum(world.losses(batch)[0].values())
-
-    assert_agree(world, lambda: sum(world.losses(batch)[0].values()), plain)
 
 
 def test_symbol_loss_is_binary_cross_entropy():
@@ -84,31 +54,6 @@ def test_the_decoder_starts_at_base_rates_unless_it_was_trained():
         decoder.start_at_base_rates({"symbols": seen})
         rates = decoder.parts["symbols"][-1].bias.sigmoid()
         assert rates[:3].tolist() == pytest.approx([0.75, 1e-4, 0.25], rel=1e-3)
-
-
-@pytest.mark.parametrize("side", [1, 4])
-def test_the_pixel_error_in_blocks(side):
-    layer, index = Upsample(5, 3, bias=True), torch.tensor([1, 0, 1])
-    layer.register_parameter("image", torch.nn.Parameter(torch.randn(3, 5, side, 6)))
-    targets = torch.randn(2, 2 * side, 12, 3)
-
-    def plain():
-        output = functional.conv_transpose2d(layer.image, layer.weight, layer.bias, 2, 1)
-        return 0.3 * (output.permute(0, 2, 3, 1) - targets[index]).square().sum()
-
-    assert_agree(layer, lambda: 0.3 * layer.squared_error(layer.image, targets, index), plain)
-
-
-@pytest.mark.parametrize("bias", [False, True])
-def test_upsampling_as_a_plain_convolution(bias):
-    layer, image, weights = Upsample(5, 3, bias), torch.randn(2, 5, 4, 6), torch.randn(2, 3, 8, 12)
-    layer.register_parameter("image", torch.nn.Parameter(image))
-
-    def plain():
-        output = functional.conv_transpose2d(layer.image, layer.weight, layer.bias, 2, 1)
-        return (weights * output).sum()
-
-    assert_agree(layer, lambda: (weights * layer(layer.image)).sum(), plain)
 
 
 def test_sampling_by_cumulative_sum():

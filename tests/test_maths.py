@@ -95,18 +95,22 @@ def test_gauge_labels_and_quality():
     assert grading_quality(torch.rand(4), torch.zeros(4))["auc"] is None
 
 
+def two_hot_weights(two_hot, values):
+    return torch.zeros(len(values), len(two_hot.bins)).scatter_(1, *two_hot.neighbours(values))
+
+
 def test_two_hot():
     two_hot = TwoHot(5, 2.0)
     values = torch.tensor([0.0, math.exp(0.25) - 1, 1 - math.exp(1.5), 1e9])
     expected = [[0, 0, 1, 0, 0], [0, 0, 0.75, 0.25, 0], [0.5, 0.5, 0, 0, 0], [0, 0, 0, 0, 1]]
-    assert torch.allclose(two_hot.encode(values), torch.tensor(expected), atol=1e-6)
-    assert two_hot.loss(torch.zeros(5), two_hot.encode(values[1])).item() == approx(math.log(5))
+    assert torch.allclose(two_hot_weights(two_hot, values), torch.tensor(expected), atol=1e-6)
+    assert two_hot.loss(torch.zeros(5), values[1]).item() == approx(math.log(5))
 
 
 @pytest.mark.parametrize("two_hot", [TwoHot(255, 20.0), TwoHot(63, 12.0, 2.0)])
 def test_two_hot_keeps_any_value(two_hot):
     values = torch.randn(200) * 10 ** torch.linspace(-2, 4, 200)
-    assert torch.allclose(two_hot.mean(two_hot.encode(values).log()), values, 1e-4, 1e-5)
+    assert torch.allclose(two_hot.mean(two_hot_weights(two_hot, values).log()), values, 1e-4, 1e-5)
 
 
 def test_kl_and_uniform_mix():
@@ -122,7 +126,7 @@ def test_return_scale_is_the_running_range_and_at_least_one():
 
 
 def test_gaussian_likelihood_is_torchs():
-    actor, features = ContinuousActor(3, 8, 1, 2), torch.randn(5, 3)
+    actor, features = ContinuousActor(torch.nn.Linear(3, 4)), torch.randn(5, 3)
     action, normal = actor.act(features), torch.distributions.Normal(*actor.mean_and_std(features))
     log_prob, entropy = actor.log_prob_and_entropy(features, action)
     assert torch.allclose(log_prob, normal.log_prob(action).sum(-1))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import write_atomically
 from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
@@ -49,8 +50,7 @@ class Chunk:
         return len(self.frames)
 
     def to_bytes(self) -> bytes:
-        distinct: dict[bytes, int] = {}
-        index = [distinct.setdefault(frame, len(distinct)) for frame in self.frames]
+        distinct, index = distinct_frames(self.frames)
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,

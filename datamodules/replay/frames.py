@@ -7,6 +7,13 @@ COMPRESS_ABOVE = 1024  # bytes; smaller frames gain less than it costs
 OVERHEAD = 170  # bytes that Python spends on one distinct frame beside its content
 
 
+def distinct_frames(frames: Iterable[bytes]) -> tuple[list[bytes], list[int]]:
+    """Each frame once, and every given frame's place among them."""
+    places: dict[bytes, int] = {}
+    index = [places.setdefault(frame, len(places)) for frame in frames]
+    return list(places), index
+
+
 class FramePool:
     def __init__(self, frame_bytes: int) -> None:
         self.compresses = frame_bytes > COMPRESS_ABOVE

@@ -8,6 +8,7 @@ import torch
 
 from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk
+from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.datamodules.replay.store import Replay
 
 
@@ -55,8 +56,7 @@ def window_over(
 
 
 def stack_windows(replay: Replay, windows: Sequence[Window], stage: Stage = "both") -> Batch:
-    distinct: dict[bytes, int] = {}
-    index = [[distinct.setdefault(frame, len(distinct)) for frame in w.frames] for w in windows]
+    distinct, index = distinct_frames(frame for window in windows for frame in window.frames)
     frames = replay.observations.unpack([replay.pool.decode(frame) for frame in distinct])
     rows = np.frombuffer(b"".join(w.rows.tobytes() for w in windows), replay.row_dtype)
     rows = rows.reshape(len(windows), -1)
@@ -64,7 +64,7 @@ def stack_windows(replay: Replay, windows: Sequence[Window], stage: Stage = "bot
         torch.from_numpy(rows[name].swapaxes(0, 1).copy())
         for name in ("action", "reward", "first", "terminal")
     )
-    frame_index = torch.from_numpy(np.array(index).T.copy())
+    frame_index = torch.from_numpy(np.reshape(index, rows.shape).T.copy())
     return Batch(frames, frame_index, action, reward, first, terminal, stage)
 
 

@@ -9,6 +9,7 @@ from minigrid.minigrid_env import MiniGridEnv
 BAR = 0.6
 TIME_LIMIT = 256
 MAX_CACHED_VIEWS = 20_000
+UNCHANGING = ("wall", "lava", "floor")
 
 _views: dict[tuple[Any, ...], np.ndarray] = {}
 
@@ -18,8 +19,23 @@ class CachedView:
 
     def __init__(self, env: MiniGridEnv) -> None:
         self.env = env
+        self._cells: list[Any] = []
+        self._objects: list[Any] = []  # the cells that can change without moving, such as doors
+        self._by_pose: dict[tuple[Any, ...], np.ndarray] = {}
 
     def __call__(self) -> dict[str, Any]:
+        env = self.env
+        if env.step_count == 0 or env.grid.grid != self._cells:
+            self._cells, self._by_pose = list(env.grid.grid), {}
+            self._objects = [c for c in self._cells if c and c.type not in UNCHANGING]
+        states = [thing.encode() for thing in (env.carrying, *self._objects) if thing]
+        pose = (*env.agent_pos, env.agent_dir, *states)
+        view = self._by_pose.get(pose)
+        if view is None:
+            view = self._by_pose[pose] = self._view()
+        return {"image": view.copy(), "direction": env.agent_dir, "mission": env.mission}
+
+    def _view(self) -> np.ndarray:
         env, grid = self.env, self.env.grid
         left, top, right, bottom = map(int, env.get_view_exts())
         cells: list[Any] = [env.carrying]
@@ -39,7 +55,7 @@ class CachedView:
             if len(_views) >= MAX_CACHED_VIEWS:
                 _views.clear()
             _views[key] = MiniGridEnv.gen_obs(env)["image"]
-        return {"image": _views[key].copy(), "direction": env.agent_dir, "mission": env.mission}
+        return _views[key]
 
 
 def speed_up(env: gymnasium.Env) -> gymnasium.Env:

@@ -38,8 +38,10 @@ class ActorCritic(nn.Module):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.actor = make_actor(actions, features, size.hidden, size.actor_layers, size.uniform_mix)
-        self.critic = mlp(features, size.hidden, size.critic_layers, size.bins, scale=0.0)
+        self.actor = make_actor(
+            actions, features, size.stoch, size.hidden, size.actor_layers, size.uniform_mix
+        )
+        self.critic = mlp(features, size.hidden, size.critic_layers, size.bins, 0.0, size.stoch)
         self.slow_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
         self.return_scale = ReturnScale(settings.return_scale_rate)
@@ -57,14 +59,15 @@ class ActorCritic(nn.Module):
         """
         noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
         noise = noise.repeat_interleave(siblings, 1)
-        features = [starts.repeat_interleave(siblings, 0)]
+        features = starts.new_empty(horizon, len(starts) * siblings, starts.shape[-1])
+        features[0] = starts.repeat_interleave(siblings, 0)
         state = State(*(part.contiguous() for part in world.rssm.split(features[0])))
         actions = [self.actor.act(features[0])]
-        for t in range(horizon - 1):
-            state = world.rssm.imagine_step(state, actions[-1], noise[t])
-            features.append(state.features)
-            actions.append(self.actor.act(features[-1]))
-        return torch.stack(features), torch.stack(actions)
+        for t in range(1, horizon):
+            state = world.rssm.imagine_step(state, actions[-1], noise[t - 1])
+            features[t, :, : world.rssm.deter], features[t, :, world.rssm.deter :] = state
+            actions.append(self.actor.act(features[t]))
+        return features, torch.stack(actions)
 
     @torch.no_grad()
     def dream(self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1) -> Dream:
@@ -77,21 +80,20 @@ class ActorCritic(nn.Module):
         settings = self.settings
         features, action = self.roll_out(world, starts, settings.horizon)
         torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
-        logits = self.critic(features)
+        logits = self.critic(features[:-1])
         with torch.no_grad():
             continues = torch.cat([~terminal[None], world.continuation(features[1:])])
-            value = self.two_hot.mean(logits)
+            value = torch.cat([self.two_hot.mean(logits), self.value(features[-1:])])
             dream = Dream(features, action, world.reward(features), continues, value)
             returns = lambda_returns(dream, settings.discount, settings.return_lambda)
             weights = step_weights(dream, settings.discount)
             advantage = (returns - value[:-1]) / self.return_scale(returns)
             slow_value = self.two_hot.mean(self.slow_critic(features[:-1]))
-            targets = self.two_hot.encode(returns) + self.two_hot.encode(slow_value)
 
         log_prob, entropy = self.actor.log_prob_and_entropy(features[:-1], action[:-1])
         return {
             "actor": -(weights * (log_prob * advantage + settings.entropy * entropy)).mean(),
-            "critic": (weights * self.two_hot.loss(logits[:-1], targets)).mean(),
+            "critic": (weights * self.two_hot.loss(logits, returns, slow_value)).mean(),
             "entropy": entropy.detach().mean(),
             "value": value.mean(),
         }

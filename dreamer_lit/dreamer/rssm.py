@@ -1,15 +1,14 @@
 """The recurrent state-space model."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from dreamer_lit import kernels
 from dreamer_lit.networks import categorical
-from dreamer_lit.networks.layers import linear, mlp, norm
-from dreamer_lit.networks.recurrent_linear import RecurrentLinear
+from dreamer_lit.networks.layers import NORM_EPS, linear, mlp, norm
 
 
 class State(NamedTuple):
@@ -19,15 +18,6 @@ class State(NamedTuple):
     @property
     def features(self) -> Tensor:
         return torch.cat([self.deter, self.stoch], -1)
-
-
-class _Products(NamedTuple):
-    """The matrix products inside one step, so that a time loop can swap in faster ones."""
-
-    stoch: Callable[[Tensor], Tensor]
-    gates: Callable[[Tensor], Tensor]
-    deter: Callable[[Tensor], Tensor]
-    posterior: Callable[[Tensor], Tensor]
 
 
 class RSSM(nn.Module):
@@ -77,7 +67,12 @@ class RSSM(nn.Module):
 
     def imagine_step(self, state: State, action: Tensor, noise: Tensor) -> State:
         """One step without an observation. `noise` is uniform, [B, latents, 1]."""
-        deter = self._recur(state, self.from_action(action.clamp(-1, 1)), self._products())
+        action = self.from_action(action.clamp(-1, 1))
+        if not torch.is_grad_enabled() and kernels.accepts(action, noise, *state):
+            inputs = (action[None], None, None, None, state.features, noise[None])
+            deter, stoch, _ = self._fused_scan(inputs, list(self.prior_net.parameters()))
+            return State(deter[0], stoch[0])
+        deter = self._recur(state, action)
         return State(deter, categorical.sample_one_hot(self.prior(deter), noise).flatten(-2))
 
     def observe(
@@ -93,51 +88,52 @@ class RSSM(nn.Module):
         A first row starts again from the initial state, as row 0 does when `state` is None.
         """
         steps, batch = first.shape
-        initial = self.initial(batch)
+        learns_start = state is not None and any(part.requires_grad for part in state)
+        # Acting takes one step at a time, and seldom needs the initial state.
+        goes_on = state is not None and first.is_cpu and not first.any()
+        initial = state if goes_on and state else self.initial(batch)
         if state is None:
             state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])
-        first = first[..., None]
-        actions = self.from_action(action.clamp(-1, 1) * ~first).unbind()
-        embeds = self.from_embed(embed).unbind()
+        actions = self.from_action(action.clamp(-1, 1) * ~first[..., None])
+        embeds = self.from_embed(embed)
         noise = torch.rand(steps, batch, self.latents, 1, device=embed.device)
-        defer = torch.is_grad_enabled() and embed.is_cpu and not torch.compiler.is_compiling()
-        products = self._deferred_products(steps, batch) if defer else None
+        if sample and not learns_start and kernels.accepts(actions, embeds, *state):
+            inputs = (actions, embeds, initial.features[0], first, state.features, noise)
+            head = [self.from_deter.weight, *self.posterior_norm.parameters()]
+            head += [self.to_posterior.weight, self.posterior_bias]
+            deter, stoch, probs = self._fused_scan(inputs, head)
+            return State(deter, stoch), probs
+
         outputs = []
-        for t in range(steps):
+        for restart, action, embed, draw in zip(
+            first[..., None], actions, embeds, noise, strict=True
+        ):
             state = State(
-                torch.where(first[t], initial.deter, state.deter),
-                torch.where(first[t], initial.stoch, state.stoch),
+                torch.where(restart, initial.deter, state.deter),
+                torch.where(restart, initial.stoch, state.stoch),
             )
-            state, probs = self.observe_step(
-                state, actions[t], embeds[t], noise[t] if sample else None, products
-            )
+            state, probs = self.observe_step(state, action, embed, draw if sample else None)
             outputs.append((*state, probs))
         deter, stoch, probs = (torch.stack(part) for part in zip(*outputs, strict=True))
         return State(deter, stoch), probs
 
     def observe_step(
-        self,
-        state: State,
-        action: Tensor,
-        embed: Tensor,
-        noise: Tensor | None,
-        products: _Products | None = None,
+        self, state: State, action: Tensor, embed: Tensor, noise: Tensor | None
     ) -> tuple[State, Tensor]:
         """`action` and `embed` are already projected. No noise gives the most likely latent."""
-        products = products or self._products()
-        deter = self._recur(state, action, products)
-        hidden = silu(self.posterior_norm(products.deter(deter) + embed))
-        probs = self._probs(products.posterior(hidden) + self.posterior_bias)
+        deter = self._recur(state, action)
+        hidden = silu(self.posterior_norm(self.from_deter(deter) + embed))
+        probs = self._probs(self.to_posterior(hidden) + self.posterior_bias)
         if noise is None:
             one_hot = categorical.most_likely(probs.detach())
         else:
             one_hot = categorical.sample_one_hot(probs, noise)
         return State(deter, categorical.straight_through(one_hot, probs).flatten(-2)), probs
 
-    def _recur(self, state: State, action: Tensor, products: _Products) -> Tensor:
+    def _recur(self, state: State, action: Tensor) -> Tensor:
         """The LayerNorm GRU. Its state stays in fp32 under mixed precision."""
-        inputs = silu(self.input_norm(products.stoch(state.stoch) + action))
-        gates = self.gate_norm(products.gates(torch.cat([inputs, state.deter], -1)))
+        inputs = silu(self.input_norm(self.from_stoch(state.stoch) + action))
+        gates = self.gate_norm(self.gates(torch.cat([inputs, state.deter], -1)))
         reset, candidate, update = gates.float().chunk(3, -1)
         return state.deter.lerp((reset.sigmoid() * candidate).tanh(), (update - 1).sigmoid())
 
@@ -145,9 +141,10 @@ class RSSM(nn.Module):
         logits = logits.unflatten(-1, (self.latents, self.classes))
         return categorical.mixed_probs(logits, self.uniform_mix)
 
-    def _products(self) -> _Products:
-        return _Products(self.from_stoch, self.gates, self.from_deter, self.to_posterior)
-
-    def _deferred_products(self, steps: int, batch: int) -> _Products:
-        layers = (self.from_stoch, self.gates, self.from_deter, self.to_posterior)
-        return _Products(*(RecurrentLinear(layer.weight, steps, batch) for layer in layers))
+    def _fused_scan(self, inputs: tuple[Tensor | None, ...], head: list[Any]) -> tuple[Tensor, ...]:
+        """The steps above in one kernel. `head` has the weights from deter to the logits."""
+        sizes = (self.from_action.out_features, self.deter, self.latents, self.classes)
+        settings = kernels.ScanSettings(*sizes, float(self.uniform_mix), NORM_EPS)
+        gru = [self.from_stoch.weight, self.input_norm.weight, self.input_norm.bias]
+        gru += [self.gates.weight, self.gate_norm.weight, self.gate_norm.bias]
+        return kernels.Scan.apply(*inputs, settings, torch.is_grad_enabled(), *gru, *head)

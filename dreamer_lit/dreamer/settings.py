@@ -55,6 +55,11 @@ class Architecture:
         require_fraction(uniform_mix=self.uniform_mix)
         require_at_least(2, bins=self.bins, classes=self.classes)
 
+    @property
+    def stoch(self) -> int:
+        """Width of the joined one-hot latents."""
+        return self.latents * self.classes
+
 
 @dataclass
 class WorldSettings:
@@ -83,7 +88,10 @@ class WorldSettings:
 
     def __post_init__(self) -> None:
         _check_betas(self.adam_betas)
-        require_non_negative(**vars(self) | {"adam_betas": 0})
+        require_non_negative(free_nats=self.free_nats, vector_scale=self.vector_scale)
+        require_non_negative(
+            dynamics_scale=self.dynamics_scale, representation_scale=self.representation_scale
+        )
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
 
 

@@ -29,9 +29,10 @@ class WorldModel(nn.Module):
         latent = (size.deter, size.hidden, size.latents, size.classes, size.uniform_mix)
         self.rssm = RSSM(action_size, self.encoder.size, *latent)
         features = self.rssm.feature_size
-        self.decoder = Decoder(observations, features, *coder)
-        self.reward_head = mlp(features, size.hidden, size.head_layers, size.bins, scale=0.0)
-        self.continue_head = mlp(features, size.hidden, size.head_layers, 1)
+        self.decoder = Decoder(observations, features, size.stoch, *coder)
+        head = (features, size.hidden, size.head_layers)
+        self.reward_head = mlp(*head, size.bins, scale=0.0, one_hot=size.stoch)
+        self.continue_head = mlp(*head, 1, one_hot=size.stoch)
         self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
 
     def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
@@ -60,8 +61,7 @@ class WorldModel(nn.Module):
         losses = self.reconstruction_losses(features, batch)
         if "vector" in losses:
             losses["vector"] = settings.vector_scale * losses["vector"]
-        reward_target = self.two_hot.encode(batch.reward)
-        losses["reward"] = self.two_hot.loss(self.reward_head(features), reward_target).mean()
+        losses["reward"] = self.two_hot.loss(self.reward_head(features), batch.reward).mean()
         losses["continue"] = functional.binary_cross_entropy_with_logits(
             self.continue_head(features).float().squeeze(-1), (~batch.terminal).to(torch.float32)
         )

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
+from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_logits
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.spaces import ActionAdapter
 
@@ -25,11 +25,9 @@ class Actor(nn.Module):
 class DiscreteActor(Actor):
     """One categorical for each component of the action."""
 
-    def __init__(
-        self, features: int, hidden: int, layers: int, choices: tuple[int, ...], uniform_mix: float
-    ) -> None:
+    def __init__(self, net: nn.Module, choices: tuple[int, ...], uniform_mix: float) -> None:
         super().__init__()
-        self.net = mlp(features, hidden, layers, sum(choices), OUTPUT_SCALE)
+        self.net = net
         self.choices, self.uniform_mix = choices, uniform_mix
 
     def probs(self, features: Tensor) -> list[Tensor]:
@@ -37,8 +35,12 @@ class DiscreteActor(Actor):
         return [mixed_probs(part, self.uniform_mix) for part in parts]
 
     def act(self, features: Tensor, greedy: bool = False) -> Tensor:
-        choose = most_likely if greedy else sample_one_hot
-        return torch.cat([choose(probs) for probs in self.probs(features)], -1)
+        parts = self.net(features).split(self.choices, -1)
+        if greedy:
+            return torch.cat([most_likely(part.float()) for part in parts], -1)
+        noise = torch.rand(len(parts), *features.shape[:-1], 1, device=features.device)
+        pairs = zip(parts, noise.unbind(), strict=True)
+        return torch.cat([sample_logits(*pair, self.uniform_mix) for pair in pairs], -1)
 
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         probs = torch.cat(self.probs(features), -1)
@@ -49,9 +51,9 @@ class DiscreteActor(Actor):
 class ContinuousActor(Actor):
     """A Gaussian with a bounded mean and spread. Whoever uses a sample clips it to [-1, 1]."""
 
-    def __init__(self, features: int, hidden: int, layers: int, size: int) -> None:
+    def __init__(self, net: nn.Module) -> None:
         super().__init__()
-        self.net = mlp(features, hidden, layers, 2 * size, OUTPUT_SCALE)
+        self.net = net
 
     def mean_and_std(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, spread = self.net(features).float().chunk(2, -1)
@@ -69,8 +71,10 @@ class ContinuousActor(Actor):
 
 
 def make_actor(
-    space: ActionAdapter, features: int, hidden: int, layers: int, uniform_mix: float
+    space: ActionAdapter, features: int, one_hot: int, hidden: int, layers: int, uniform_mix: float
 ) -> Actor:
+    outputs = space.size if space.discrete else 2 * space.size
+    net = mlp(features, hidden, layers, outputs, OUTPUT_SCALE, one_hot)
     if space.discrete:
-        return DiscreteActor(features, hidden, layers, space.choices, uniform_mix)
-    return ContinuousActor(features, hidden, layers, space.size)
+        return DiscreteActor(net, space.choices, uniform_mix)
+    return ContinuousActor(net)

@@ -45,7 +45,9 @@ class Encoder(nn.Module):
             self.size += image.size
         if space.classes:
             one_hot = OneHot(space.classes)
-            self.parts["symbols"] = nn.Sequential(one_hot, mlp(one_hot.size, hidden, layers))
+            self.parts["symbols"] = nn.Sequential(
+                one_hot, mlp(one_hot.size, hidden, layers, one_hot=one_hot.size)
+            )
             self.size += hidden
         if width := space.width("vector"):
             # Without a bias, the LayerNorm that follows would erase the vector's length.
@@ -61,7 +63,13 @@ class Encoder(nn.Module):
 
 class Decoder(nn.Module):
     def __init__(
-        self, space: ObservationAdapter, features: int, hidden: int, layers: int, depth: int
+        self,
+        space: ObservationAdapter,
+        features: int,
+        stoch: int,
+        hidden: int,
+        layers: int,
+        depth: int,
     ) -> None:
         super().__init__()
         self.parts = nn.ModuleDict()
@@ -69,9 +77,9 @@ class Decoder(nn.Module):
             self.parts["image"] = ImageDecoder(features, space.image_size, channels, depth)
         if space.classes:
             self.one_hot = OneHot(space.classes)
-            self.parts["symbols"] = mlp(features, hidden, layers, self.one_hot.size)
+            self.parts["symbols"] = mlp(features, hidden, layers, self.one_hot.size, one_hot=stoch)
         if width := space.width("vector"):
-            self.parts["vector"] = mlp(features, hidden, layers, width)
+            self.parts["vector"] = mlp(features, hidden, layers, width, one_hot=stoch)
 
     @torch.no_grad()
     def start_at_base_rates(self, frames: Frames) -> None:
@@ -94,7 +102,7 @@ class Decoder(nn.Module):
         losses = {}
         for kind, part in self.parts.items():
             if isinstance(part, ImageDecoder):
-                total = part.squared_error(features, frames[kind], index)
+                total = part.squared_error(features, frames[kind].index_select(0, index))
             elif kind == "symbols":
                 ones = frames[kind][index] + self.one_hot.offsets
                 total = _SymbolError.apply(part(features).float(), ones)

@@ -1,16 +1,18 @@
 """DreamerV3's image encoder and decoder, kept channels-last throughout."""
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dreamer_lit import kernels
+from dreamer_lit.kernels.images import SMALLEST_SIDE
 from dreamer_lit.networks.layers import NORM_EPS, initialised, linear
-from dreamer_lit.networks.upsampling import Upsample
 
-SMALLEST_SIDE = 4
+FUSED_FROM_IMAGES = 12  # the kernel takes up to 16 at a time, and as long for fewer
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -23,52 +25,56 @@ class ChannelNorm(nn.LayerNorm):
         return functional.silu(super().forward(image.permute(0, 2, 3, 1))).permute(0, 3, 1, 2)
 
 
-def _widths(size: int, depth: int) -> list[int]:
-    return [depth * 2**stage for stage in range(int(math.log2(size // SMALLEST_SIDE)))]
+def _widths(size: int, channels: int, depth: int) -> list[int]:
+    """The channels of the image, and after each halving of its side."""
+    return [channels, *(depth * 2**stage for stage in range(int(math.log2(size // SMALLEST_SIDE))))]
+
+
+def _joined(layers: Iterable[nn.Module]) -> Tensor:
+    return torch.cat([weight.flatten() for layer in layers for weight in layer.parameters()])
 
 
 class ImageEncoder(nn.Module):
     def __init__(self, size: int, channels: int, depth: int) -> None:
         super().__init__()
-        widths = [channels, *_widths(size, depth)]
+        self.widths = _widths(size, channels, depth)
         self.layers = nn.Sequential()
-        for inputs, outputs in pairwise(widths):
+        for inputs, outputs in pairwise(self.widths):
             self.layers.append(initialised(nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False)))
             self.layers.append(ChannelNorm(outputs))
-        self.size = widths[-1] * SMALLEST_SIDE**2
+        self.size = self.widths[-1] * SMALLEST_SIDE**2
 
     def forward(self, image: Tensor) -> Tensor:
         """[N, S, S, C] uint8 to [N, size]."""
+        if len(image) >= FUSED_FROM_IMAGES and kernels.accepts(*self.parameters()):
+            return kernels.Encode.apply(_joined(self.layers), image, self.widths, NORM_EPS)
         return self.layers(scale_pixels(image).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
 
 
 class ImageDecoder(nn.Module):
     def __init__(self, features: int, size: int, channels: int, depth: int) -> None:
         super().__init__()
-        widths = _widths(size, depth)[::-1]
-        self.project = linear(features, widths[0] * SMALLEST_SIDE**2)
+        self.widths = _widths(size, channels, depth)
+        self.project = linear(features, self.widths[-1] * SMALLEST_SIDE**2)
         self.layers = nn.Sequential()
-        for inputs, outputs in pairwise(widths):
-            layer = Upsample(inputs, outputs, bias=False)
+        for inputs, outputs in pairwise(self.widths[:0:-1]):
+            layer = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
             self.layers.extend([initialised(layer), ChannelNorm(outputs)])
-        self.layers.append(initialised(Upsample(widths[-1], channels, bias=True)))
+        self.layers.append(initialised(nn.ConvTranspose2d(depth, channels, 4, 2, 1)))
 
     def forward(self, features: Tensor) -> Tensor:
         """[N, F] to [N, S, S, C], on the scale of `scale_pixels`."""
-        return self.layers(self._seed(features)).permute(0, 2, 3, 1)
-
-    def squared_error(self, features: Tensor, images: Tensor, index: Tensor) -> Tensor:
-        """Summed over N decoded images, against `images[index]`, which are uint8."""
-        *hidden_layers, last = self.layers
-        assert isinstance(last, Upsample)
-        hidden = self._seed(features)
-        for layer in hidden_layers:
-            hidden = layer(hidden)
-        return last.squared_error(hidden, scale_pixels(images), index)
-
-    def _seed(self, features: Tensor) -> Tensor:
         seed = self.project(features).view(len(features), SMALLEST_SIDE, SMALLEST_SIDE, -1)
-        return seed.permute(0, 3, 1, 2)
+        return self.layers(seed.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+    def squared_error(self, features: Tensor, images: Tensor) -> Tensor:
+        """Summed over N decoded images, against uint8 `images`."""
+        if torch.is_grad_enabled() and kernels.accepts(features):
+            stages = [list(self.layers)[at : at + 2] for at in range(0, len(self.layers), 2)]
+            weights = _joined(layer for stage in reversed(stages) for layer in stage)
+            seed = self.project(features)
+            return kernels.DecodingError.apply(weights, seed, images, self.widths, NORM_EPS)
+        return functional.mse_loss(self(features).float(), scale_pixels(images), reduction="sum")
 
 
 def scale_pixels(image: Tensor) -> Tensor:

@@ -1,9 +1,12 @@
 """Dense layers as DreamerV3 builds and initialises them."""
 
-from typing import TypeVar
+from itertools import zip_longest
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+
+from dreamer_lit import kernels
 
 NORM_EPS = 1e-3
 Layer = TypeVar("Layer", bound=nn.Linear | nn.Conv2d | nn.ConvTranspose2d)
@@ -26,16 +29,41 @@ def norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, NORM_EPS)
 
 
+class MLP(nn.Sequential):
+    """Triples of linear, LayerNorm and SiLU, and perhaps a last linear layer."""
+
+    one_hot = 0
+
+    def forward(self, value: Tensor) -> Tensor:
+        if not kernels.accepts(value):
+            return super().forward(value)
+        layers: list[Any] = list(self)
+        weights = []
+        for dense, norm in zip_longest(layers[::3], layers[1::3]):
+            weights += [dense.weight, dense.bias, norm and norm.weight, norm and norm.bias]
+        settings = (max(value.shape[-1] - self.one_hot, 0), NORM_EPS, torch.is_grad_enabled())
+        return kernels.FusedMLP.apply(value, *settings, *weights)
+
+
 def mlp(
-    inputs: int, hidden: int, layers: int, outputs: int | None = None, scale: float = 1.0
-) -> nn.Sequential:
-    """`layers` of linear, LayerNorm and SiLU, then a linear output if `outputs` is given."""
-    parts: list[nn.Module] = []
+    inputs: int,
+    hidden: int,
+    layers: int,
+    outputs: int | None = None,
+    scale: float = 1.0,
+    one_hot: int = 0,
+) -> MLP:
+    """`layers` hidden layers, then a linear output if `outputs` is given.
+
+    `one_hot` counts the inputs, at the end, that are one-hots. It changes only the speed.
+    """
+    net = MLP()
     for width in [inputs] + [hidden] * (layers - 1):
-        parts += [linear(width, hidden, bias=False), norm(hidden), nn.SiLU()]
+        net.extend([linear(width, hidden, bias=False), norm(hidden), nn.SiLU()])
     if outputs is not None:
-        parts.append(linear(hidden, outputs, scale=scale))
-    return nn.Sequential(*parts)
+        net.append(linear(hidden, outputs, scale=scale))
+    net.one_hot = one_hot
+    return net
 
 
 def symlog(value: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from dreamer_lit import kernels
 from dreamer_lit.networks.layers import symexp, symlog
 
 
@@ -21,18 +22,24 @@ class TwoHot(nn.Module):
         bins = limit * even.sign() * even.abs() ** power
         self.register_buffer("bins", bins.float(), persistent=False)
 
-    def encode(self, value: Tensor) -> Tensor:
-        """[...] to [..., bins]: weight on the two neighbouring bins, by nearness."""
-        position = symlog(value.float()).clamp(self.bins[0], self.bins[-1])[..., None]
+    def neighbours(self, value: Tensor) -> tuple[Tensor, Tensor]:
+        """[...] to the two bins [..., 2] on either side, and their shares by nearness."""
+        position = symlog(value.float()).clamp(self.bins[0], self.bins[-1])
         upper = torch.bucketize(position, self.bins).clamp(1, len(self.bins) - 1)
-        share = (position - self.bins[upper - 1]) / (self.bins[upper] - self.bins[upper - 1])
-        weights = position.new_zeros(*value.shape, len(self.bins))
-        return weights.scatter_(-1, upper - 1, 1 - share).scatter_(-1, upper, share)
+        below, above = self.bins[upper - 1], self.bins[upper]
+        share = (position - below) / (above - below)
+        return torch.stack([upper - 1, upper], -1), torch.stack([1 - share, share], -1)
 
+    @torch.no_grad()
     def mean(self, logits: Tensor) -> Tensor:
+        if kernels.accepts(logits, self.bins):
+            return symexp(kernels.softmax_mean(logits, self.bins))
         with torch.autocast(logits.device.type, enabled=False):
             return symexp(logits.float().softmax(-1) @ self.bins)
 
-    def loss(self, logits: Tensor, weights: Tensor) -> Tensor:
-        """Cross-entropy against encoded targets, or against a weighted sum of them."""
-        return -(weights * logits.float().log_softmax(-1)).sum(-1)
+    def loss(self, logits: Tensor, *targets: Tensor) -> Tensor:
+        """The cross-entropy of logits [..., bins], summed over the targets, each [...]."""
+        places, shares = (part.flatten(-2) for part in self.neighbours(torch.stack(targets, -1)))
+        if kernels.accepts(logits):
+            return kernels.CrossEntropy.apply(logits, places, shares)
+        return -(shares * logits.float().log_softmax(-1).gather(-1, places)).sum(-1)

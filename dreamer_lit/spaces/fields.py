@@ -72,7 +72,7 @@ class Field:
             return value.ravel()
         low, classes = self._bounds
         symbols = value.ravel().astype(np.int64) - low
-        if (symbols.view(np.uint64) >= classes).any():  # as unsigned, negatives are huge
+        if np.count_nonzero(symbols.view(np.uint64) >= classes):  # as unsigned, negatives are huge
             raise InputError(f"{self.name!r} holds a value outside its declared range.")
         return symbols
 

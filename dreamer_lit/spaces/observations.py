@@ -75,11 +75,12 @@ class ObservationAdapter:
 
     def pack(self, observation: Any, exact: bool = False) -> bytes:
         """Unless `exact`, an image of any size is taken, since a chain's tasks may differ in it."""
-        frame = np.empty((), self.frame_dtype)
+        frame = b""
         for kind, fields in self._by_kind.items():
             parts = [field.read(observation, self.image_size, exact) for field in fields]
-            frame[kind] = np.concatenate(parts, -1)
-        return frame.tobytes()
+            joined = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
+            frame += joined.astype(self.frame_dtype[kind].base).tobytes()
+        return frame
 
     def unpack(self, frames: Sequence[bytes]) -> Frames:
         records = np.frombuffer(b"".join(frames), self.frame_dtype)

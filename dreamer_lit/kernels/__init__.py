@@ -1,0 +1,19 @@
+"""Fused fp32 kernels for a CPU. Each stands in for plain torch code that sits beside its call."""
+
+from dreamer_lit.kernels.images import DecodingError, Encode
+from dreamer_lit.kernels.library import accepts
+from dreamer_lit.kernels.mlp import FusedMLP
+from dreamer_lit.kernels.scan import Scan, ScanSettings
+from dreamer_lit.kernels.softmax import CrossEntropy, sample, softmax_mean
+
+__all__ = [
+    "CrossEntropy",
+    "DecodingError",
+    "Encode",
+    "FusedMLP",
+    "Scan",
+    "ScanSettings",
+    "accepts",
+    "sample",
+    "softmax_mean",
+]

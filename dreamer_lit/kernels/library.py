@@ -1,0 +1,124 @@
+"""Compiles the C++ files on first use, and calls into them."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+SWITCH = "DREAMER_LIT_KERNELS"
+SOURCES = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".cpp", ".h"))
+FLAGS = [
+    "-std=c++17",
+    "-O2",
+    "-fpeel-loops",
+    "-march=native",
+    "-ffp-contract=fast",
+    "-fno-math-errno",
+]
+FLAGS += ["-fno-strict-aliasing", "-fPIC", "-shared"]
+if sys.platform == "linux":
+    FLAGS += ["-fopenmp"]  # torch has loaded the same runtime, so its threads are reused
+
+
+def accepts(*tensors: Tensor) -> bool:
+    """Whether a kernel can take these. If not, the caller runs its plain torch version."""
+    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):
+        return False
+    for tensor in tensors:
+        if not (tensor.is_cpu and tensor.dtype == torch.float32):
+            return False
+    return library() is not None
+
+
+def call(name: str, *arguments: Any) -> None:
+    """Tensors are passed as pointers, so the caller has checked their shapes and strides."""
+    getattr(library(), name)(*[_as_c(argument) for argument in arguments])
+
+
+def shaped(tensor: Tensor, *shape: int) -> Tensor:
+    """The tensor, contiguous. A kernel would read past the end of one of another shape."""
+    if tensor.shape != shape:
+        raise ValueError(f"Expected a tensor of shape {shape}, but got {tuple(tensor.shape)}.")
+    return tensor.contiguous()
+
+
+def address(weight: Tensor, *shape: int) -> int:
+    if shaped(weight, *shape) is not weight or weight.dtype != torch.float32 or not weight.is_cpu:
+        raise ValueError(f"The kernels need contiguous fp32 weights on the CPU. Set {SWITCH}=0.")
+    return weight.data_ptr()
+
+
+def struct(fields: list[int]) -> Any:
+    """A C struct, or an array of them, whose fields are all longs or pointers."""
+    return (ctypes.c_long * len(fields))(*fields)
+
+
+def _as_c(argument: Any) -> Any:
+    if type(argument) is int:
+        return ctypes.c_long(argument)
+    if type(argument) is float:
+        return ctypes.c_float(argument)
+    return ctypes.c_void_p(argument.data_ptr()) if isinstance(argument, Tensor) else argument
+
+
+@functools.cache
+def library() -> ctypes.CDLL | None:
+    if os.environ.get(SWITCH) == "0":
+        return None
+    command = shlex.split(os.environ.get("CXX") or "c++")
+    command = [command[0], *FLAGS, *command[1:]]
+    try:
+        return _load(command)
+    except (OSError, RuntimeError) as error:
+        warnings.warn(
+            f"The CPU kernels could not be built ({error}), so training is slower. Install g++ or "
+            f"name a compiler in CXX; or set {SWITCH}=0 to go without.",
+            stacklevel=1,
+        )
+        return None
+
+
+def _load(command: list[str]) -> ctypes.CDLL:
+    # The macros name the compiler and the processor: a cluster's nodes may share one cache.
+    macros = _run([*command, "-dM", "-E", "-x", "c++", os.devnull])
+    identity = [shlex.join(command).encode(), macros, *(path.read_bytes() for path in SOURCES)]
+    name = f"kernels-{hashlib.sha256(b''.join(identity)).hexdigest()[:16]}.so"
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    cached = Path(cache, "dreamer-lit", name)
+    with suppress(OSError):  # missing, or no library
+        return ctypes.CDLL(str(cached))
+    with tempfile.TemporaryDirectory(dir=_usable(cached.parent)) as folder:
+        built = Path(folder, name)
+        # As one unit, so that shared templates compile once.
+        files = [word for p in SOURCES if p.suffix == ".cpp" for word in ("-include", str(p))]
+        _run([*command, *files, "-x", "c++", os.devnull, "-o", str(built)])
+        loaded = ctypes.CDLL(str(built))
+        with suppress(OSError):  # without a cache, the next process builds it again
+            built.replace(cached)
+    return loaded
+
+
+def _usable(folder: Path) -> Path | None:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _run(command: list[str]) -> bytes:
+    done = subprocess.run(command, capture_output=True)
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines()
+        cause = next((line for line in lines if "error" in line), f"exit status {done.returncode}")
+        raise RuntimeError(f"{command[0]}: {cause}")
+    return done.stdout

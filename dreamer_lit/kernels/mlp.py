@@ -1,0 +1,60 @@
+"""Autograd for the MLP kernel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from dreamer_lit.kernels.library import address, call, struct
+
+
+class FusedMLP(torch.autograd.Function):
+    """`weights` has four for each layer: weight, bias, and the norm's gain and bias, or None.
+
+    Hidden layers have one width. The inputs after the first `dense` are mostly zeros.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, value: Tensor, dense: int, eps: float, learns: bool, *weights: Any
+    ) -> Tensor:
+        value, count, rows = value.contiguous(), len(weights) // 4, value.shape[:-1].numel()
+        layers = _layers(weights, value.shape[-1])
+        raw = value.new_empty(count, rows, len(weights[0])) if learns else None
+        out = value.new_empty(*value.shape[:-1], len(weights[-4]))
+        ctx.sizes = (rows, count, dense, eps)
+        ctx.save_for_backward(value, raw, *weights)
+        call("mlp", *ctx.sizes, layers, value, raw, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        value, raw, *weights = ctx.saved_tensors
+        sizes = [(weight.shape[1] + 3) * len(weight) for weight in weights[::4]]
+        d_value = torch.empty_like(value) if ctx.needs_input_grad[0] else None
+        d_layers = value.new_empty(sum(sizes))
+        layers = _layers(weights, value.shape[-1])
+        call(
+            "mlp_backward", *ctx.sizes, layers, value, raw, gradient.contiguous(), d_value, d_layers
+        )
+        found: list[Tensor] = []
+        for weight, part in zip(weights[::4], d_layers.split(sizes), strict=True):
+            part = part.view(-1, len(weight))
+            found += [part[:-3].T, *part[-3:].unbind()]
+        pairs = zip(weights, found, strict=True)
+        return d_value, None, None, None, *(None if w is None else d for w, d in pairs)
+
+
+def _layers(weights: Sequence[Any], inputs: int) -> Any:
+    """mlp.cpp's array of `Layer`."""
+    fields = []
+    for at in range(0, len(weights), 4):
+        weight, bias, gain, shift = weights[at : at + 4]
+        outputs = len(weight if gain is None else weights[0])
+        fields += [inputs, outputs, address(weight, outputs, inputs)]
+        fields += [0 if part is None else address(part, outputs) for part in (bias, gain, shift)]
+        inputs = outputs
+    return struct(fields)

@@ -1,0 +1,150 @@
+"""The CPU kernels against plain torch, for values and gradients, at sizes that leave remainders."""
+
+import math
+import os
+import shutil
+
+import pytest
+import torch
+from support import assert_agree
+from torch import nn
+
+from dreamer_lit.dreamer.rssm import RSSM, State
+from dreamer_lit.kernels import library
+from dreamer_lit.networks.categorical import sample_logits
+from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
+from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.twohot import TwoHot
+
+COMPILER = os.environ.get("CXX") or "c++"
+pytestmark = pytest.mark.skipif(not shutil.which(COMPILER.split()[0]), reason="needs a compiler")
+
+
+@pytest.fixture(autouse=True, params=[1, 3], ids="{} threads".format)
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(before)
+
+
+def plainly(compute):
+    def run():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(library, "library", lambda: None)
+            return compute()
+
+    return run
+
+
+def fused(compute):
+    """Fails if the computation never reaches a kernel."""
+
+    def run():
+        built, used = library.library(), []
+
+        class Spy:
+            def __getattr__(self, name):
+                used.append(name)
+                return getattr(built, name)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(library, "library", Spy)
+            result = compute()
+        assert used
+        return result
+
+    return run
+
+
+def check(module, compute, **inputs):
+    """Compares a random mixture of the outputs, and its gradients for weights and `inputs`."""
+    for weight in module.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)  # gains start at 1, and biases at 0
+    inputs = nn.ParameterDict(inputs)
+
+    def loss():
+        outputs = compute(**inputs)
+        return sum((part * torch.randn(part.shape)).sum() for part in outputs)
+
+    assert_agree(nn.ModuleList([module, inputs]), fused(loss), plainly(loss))
+
+
+def one_hots(rows, latents, classes):
+    return torch.eye(classes)[torch.randint(classes, (rows, latents))].flatten(1)
+
+
+@pytest.mark.parametrize(
+    "rows, dense, hidden, layers, outputs",
+    [(1, 3, 5, 1, 1), (203, 64, 128, 2, 63), (101, 300, 150, 3, None), (7, 0, 16, 1, None)],
+)
+def test_mlp(rows, dense, hidden, layers, outputs):
+    net = mlp(dense + 35, hidden, layers, outputs, one_hot=35)
+    net[0] = nn.Linear(dense + 35, hidden, bias=layers == 3)
+    value = torch.cat([torch.randn(rows, dense), -2 * one_hots(rows, 5, 7)], 1)
+    check(net, lambda value: [net(value[None])], value=value)
+    with torch.no_grad():
+        torch.testing.assert_close(net(value), plainly(lambda: net(value))(), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("given_state", [False, True])
+@pytest.mark.parametrize("batch, deter, hidden, classes", [(1, 5, 3, 2), (53, 40, 32, 18)])
+def test_time_loop(batch, deter, hidden, classes, given_state):
+    rssm = RSSM(3, 6, deter, hidden, 3, classes, 0.05)
+    first = torch.rand(5, batch) < 0.3
+    start = State(torch.randn(batch, deter), one_hots(batch, 3, classes)) if given_state else None
+
+    def observe(embed, action):
+        state, probs = rssm.observe(embed, action, first, start)
+        return [*state, probs]
+
+    check(rssm, observe, embed=torch.randn(5, batch, 6), action=torch.rand(5, batch, 3))
+
+
+@torch.no_grad()
+def test_dream_step():
+    rssm = RSSM(3, 6, 40, 24, 4, 16, 0.01)
+    inputs = (State(torch.randn(99, 40), one_hots(99, 4, 16)), torch.randn(99, 3))
+    noise = torch.rand(99, 4, 1)
+    ours, theirs = (way(lambda: rssm.imagine_step(*inputs, noise))() for way in (fused, plainly))
+    torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("side, channels, depth", [(8, 1, 3), (32, 3, 5), (64, 4, 2)])
+def test_image_encoder_and_decoder(side, channels, depth):
+    images = torch.randint(256, (37, side, side, channels), dtype=torch.uint8)
+    encoder, decoder = ImageEncoder(side, channels, depth), ImageDecoder(6, side, channels, depth)
+    check(encoder, lambda: [encoder(images)])
+    check(decoder, lambda value: [decoder.squared_error(value, images)], value=torch.randn(37, 6))
+
+
+@pytest.mark.parametrize("bins", [2, 63, 255])
+def test_two_hot(bins):
+    two_hot, targets = TwoHot(bins, 5.0), 50 * torch.randn(2, 9, 31)
+    logits = 4 * torch.randn(9, 31, bins) + 100
+    check(two_hot, lambda logits: [two_hot.loss(logits, *targets)], logits=logits)
+    ours, theirs = (way(lambda: two_hot.mean(logits))() for way in (fused, plainly))
+    torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [1, 7, 33])
+def test_sampling(classes):
+    logits, noise = 30 * torch.randn(999, classes), torch.rand(999, 1)
+    noise[:2, 0] = torch.tensor([0.0, 1.0])
+    ours, theirs = (way(lambda: sample_logits(logits, noise, 0.1))() for way in (fused, plainly))
+    assert torch.equal(ours, theirs)
+
+
+def test_nan_gets_through():
+    net, value = mlp(8, 8, 1, 5, one_hot=4), torch.zeros(3, 8)
+    value[0, 0] = value[1, 7] = math.nan
+    losses = TwoHot(5, 1.0).loss(net(value), torch.zeros(3))
+    assert losses.isnan().tolist() == [True, True, False]
+
+
+def test_wrong_shapes_are_refused():
+    with pytest.raises(ValueError, match=r"shape \(4, 9\), but got \(4, 8\)"):
+        mlp(8, 4, 1)(torch.zeros(2, 9))
+    with pytest.raises(ValueError, match="images of 16 x 16 x 3"):
+        ImageEncoder(16, 3, 2)(torch.zeros(20, 8, 8, 3, dtype=torch.uint8))
