@@ -47,6 +47,7 @@ def recover(
     selection: Selection = BestOfSiblings(),
     horizon: int = 7,
     starts: int | None = 16,
+    anchored_share: float = 0.5,
     learning_rate: float = 1e-4,
     seed: int = 0,
     out: str | None = None,
@@ -66,6 +67,7 @@ def recover(
         selection: Imitation's choice of dreams.
         horizon: States in each of imitation's dreams.
         starts: Start states in each of imitation's updates; null takes a whole batch.
+        anchored_share: The share of imitation's sequences that hold a rewarded row.
         learning_rate: Imitation's Adam step size. RL keeps the run's own settings.
         seed: The same seed gives the same race.
         out: The folder for recover.json and the recovered agents; by default, the run folder.
@@ -73,7 +75,7 @@ def recover(
     """
     require_positive(max_updates=max_updates, every=every, episodes=episodes)
     require_non_negative(seed=seed)
-    imitation = DreamRehearsal(max_updates, learning_rate, grader, selection, horizon, starts)
+    imitation = DreamRehearsal(max_updates, learning_rate, grader, selection, horizon, starts, anchored_share)
     run = SavedRun(run_dir, device)
     run.dreamer("recover")
     run.load_replay()

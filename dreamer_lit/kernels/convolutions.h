@@ -13,7 +13,7 @@ struct Images {
   Vec* at(long y, long x) { return values.data() + (y + 1) * pitch + (x + 1) * channels; }
 };
 
-constexpr long PIXELS = 4;                  // in a tile; it divides every side
+constexpr long PIXELS = 4;                    // in a tile; it divides every side
 constexpr int CHANNELS = LANES == 8 ? 2 : 4;  // in a tile; AVX2 has only 16 registers
 
 // A linear map from a patch of `rows` x `length` values to one pixel's channels.

@@ -12,8 +12,8 @@ struct Stack {
   const float* parameters;
   long size = 0;
 
-  // `parameters` has each layer's weight, gain and bias, from the image up. Gains and biases are for
-  // level l + 1 when encoding and level l when decoding, where the image has a bias alone.
+  // `parameters` has each layer's weight, gain and bias, from the image up. Gains and biases are
+  // for level l + 1 when encoding and level l when decoding, where the image has a bias alone.
   Stack(long layers, long side, const int64_t* widths, const float* parameters, bool encodes)
       : side(side), channels(widths, widths + layers + 1), parameters(parameters) {
     for (long l = 0; l < layers; l++) {
@@ -37,7 +37,8 @@ struct Stack {
 struct Activation {
   std::vector<Vec> scales;
 
-  [[gnu::noinline]] void forward(Images& raw, Images& out, const float* gain, const float* bias, float eps) {
+  [[gnu::noinline]] void forward(Images& raw, Images& out, const float* gain, const float* bias,
+                                 float eps) {
     const long channels = raw.channels;
     scales.resize(raw.side * raw.side);
     for (long y = 0; y < raw.side; y++) {
@@ -57,8 +58,8 @@ struct Activation {
   }
 
   // Turns the output's gradient into the input's, in place.
-  [[gnu::noinline]] void backward(Images& unit, Images& gradient, const float* gain, const float* bias, float* d_gain,
-                float* d_bias) {
+  [[gnu::noinline]] void backward(Images& unit, Images& gradient, const float* gain,
+                                  const float* bias, float* d_gain, float* d_bias) {
     const long channels = unit.channels;
     std::vector<Vec> gain_sums(channels), bias_sums(channels);
     for (long y = 0; y < unit.side; y++)
@@ -83,13 +84,16 @@ struct Activation {
 struct Group {
   long first, count;
 
-  Group(long index, long images) : first(index * LANES), count(std::min<long>(LANES, images - first)) {}
+  Group(long index, long images)
+      : first(index * LANES), count(std::min<long>(LANES, images - first)) {}
 
-  template <class Visit> void each_value(Images& images, Visit visit) const {
+  template <class Visit>
+  void each_value(Images& images, Visit visit) const {
     const long line = images.side * images.channels;
     for (long lane = 0; lane < count; lane++)
       for (long y = 0, at = (first + lane) * images.side * line; y < images.side; y++)
-        for (long i = 0; i < line; i++) visit(reinterpret_cast<float*>(images.at(y, 0) + i)[lane], at++);
+        for (long i = 0; i < line; i++)
+          visit(reinterpret_cast<float*>(images.at(y, 0) + i)[lane], at++);
   }
 
   [[gnu::noinline]] void read(const float* from, Images& images) const {
@@ -102,7 +106,8 @@ struct Group {
   }
 
   // Calls visit(value in `images`, the pixels' value there from -0.5 to 0.5).
-  template <class Visit> [[gnu::noinline]] void pair(const uint8_t* pixels, Images& images, Visit visit) const {
+  template <class Visit>
+  [[gnu::noinline]] void pair(const uint8_t* pixels, Images& images, Visit visit) const {
     static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "four bytes are read at a time");
     const long line = images.side * images.channels, area = images.side * line;
     for (long y = 0; y < images.side; y++) {
@@ -147,8 +152,8 @@ void encode(long images, long layers, long side, float eps, const int64_t* width
     group.pair(pixels, out[0], [](Vec& value, Vec pixel) { value = pixel; });
     for (long l = 0; l < layers; l++) {
       s.convolutions[l].down(out[l], raw[l + 1]);
-      activations[l].forward(raw[l + 1], out[l + 1], parameters + s.gain[l],
-                             parameters + s.bias[l], eps);
+      activations[l].forward(raw[l + 1], out[l + 1], parameters + s.gain[l], parameters + s.bias[l],
+                             eps);
     }
     if (!d_out) return group.write(out[layers], embedding);
     group.read(d_out, out[layers]);  // from here on, gradients take the outputs' place

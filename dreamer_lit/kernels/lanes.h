@@ -20,7 +20,8 @@ constexpr int LANES = 8;
 constexpr int LANES = 4;
 #endif
 
-template <int N> struct Floats {
+template <int N>
+struct Floats {
   typedef float type __attribute__((vector_size(4 * N)));
 };
 using Vec = Floats<LANES>::type;
@@ -54,7 +55,8 @@ inline void store(float* to, long left, Vec value) {
 inline void add(float* to, long left, Vec value) { store(to, left, load(to, left) + value); }
 
 // Calls body(place, left) for each vector of a row. The whole ones compile without a check.
-template <class Body> [[gnu::always_inline]] inline void along(long width, Body body) {
+template <class Body>
+[[gnu::always_inline]] inline void along(long width, Body body) {
   long i = 0;
   for (; i + LANES <= width; i += LANES) body(i, LANES);
   if (i < width) body(i, width - i);
@@ -65,7 +67,8 @@ inline void add_row(long width, const float* from, float* to) {
 }
 
 // Calls body(first, size as a constant) for tiles of at most N that cover `count` items.
-template <int N, class Body> void each_tile(long count, Body body, long first = 0) {
+template <int N, class Body>
+void each_tile(long count, Body body, long first = 0) {
   for (; first + N <= count; first += N) body(first, std::integral_constant<int, N>());
   if constexpr (N > 1) each_tile<(N == 4 ? 3 : N / 2)>(count, body, first);
 }
@@ -81,7 +84,8 @@ inline unsigned nonzero(Vec value) {
 #endif
 }
 
-template <int N, class Join> inline float fold(typename Floats<N>::type value, Join join) {
+template <int N, class Join>
+inline float fold(typename Floats<N>::type value, Join join) {
   if constexpr (N == 4) {
     return join(join(value[0], value[2]), join(value[1], value[3]));
   } else {
@@ -120,7 +124,8 @@ inline Vec silu_slope(Vec x) {
 
 // Splits `count` items of `cost` floats each among torch's threads, as body(begin, end, sums).
 // Each thread has its own `size` sums. They are added in order, so that results repeat exactly.
-template <class Body> void share(long count, long cost, float* sums, long size, Body body) {
+template <class Body>
+void share(long count, long cost, float* sums, long size, Body body) {
   std::fill_n(sums, size, 0.f);
 #ifdef _OPENMP
   constexpr long WORTH_A_THREAD = 16384;
@@ -137,7 +142,8 @@ template <class Body> void share(long count, long cost, float* sums, long size, 
   body(0, count, sums);
 }
 
-template <class Body> void each_row(long rows, long cost, Body body) {
+template <class Body>
+void each_row(long rows, long cost, Body body) {
   share(rows, cost, nullptr, 0, [=](long begin, long end, float*) {
     for (long row = begin; row < end; row++) body(row);
   });

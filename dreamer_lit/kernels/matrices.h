@@ -22,7 +22,8 @@ struct Buffer : Rows {
   Buffer(Buffer&&) = default;
 };
 
-constexpr long CHUNK = 48;  // rows that go through every layer together, while they are in the cache
+constexpr long CHUNK =
+    48;  // rows that go through every layer together, while they are in the cache
 
 // to [columns, rows] = the transpose of from [rows, columns].
 [[gnu::noinline]] inline void transpose(long rows, long columns, Rows from, Rows to) {
@@ -51,7 +52,8 @@ inline Buffer transposed(float* matrix, long rows, long columns) {
 // Copies `row` to every one of the rows, or zeros if there is none.
 [[gnu::noinline]] inline void fill(long rows, long width, const float* row, Rows out) {
   for (long r = 0; r < rows; r++)
-    along(width, [=](long i, long left) { store(out[r] + i, left, row ? load(row + i, left) : Vec{}); });
+    along(width,
+          [=](long i, long left) { store(out[r] + i, left, row ? load(row + i, left) : Vec{}); });
 }
 
 constexpr int TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2;  // as many as fit the registers
@@ -75,23 +77,25 @@ void add_tile(long depth, const float* a, long a_row, long a_step, Rows b, Rows 
 }
 
 // out [rows, width] += a [rows, depth] @ b [depth, width]. With `flip`, `a` is stored transposed.
-[[gnu::noinline]] inline void add_product(long rows, long depth, long width, Rows a, Rows b, Rows out,
-                        bool flip = false) {
+[[gnu::noinline]] inline void add_product(long rows, long depth, long width, Rows a, Rows b,
+                                          Rows out, bool flip = false) {
   constexpr long SLAB = 256;  // of the depth; its tile of b stays in the cache for all rows
   const long a_row = flip ? 1 : a.pitch, a_step = flip ? a.pitch : 1;
   for (long k = 0; k < depth; k += SLAB)
     each_tile<TILE_VECTORS>((width + LANES - 1) / LANES, [&](long vector, auto vectors) {
       constexpr int V = decltype(vectors)::value;
       each_tile<TILE_ROWS>(rows, [&](long r, auto count) {
-        add_tile<decltype(count)::value, V>(
-            std::min(SLAB, depth - k), a.data + r * a_row + k * a_step, a_row, a_step,
-            b.from(k, vector * LANES), out.from(r, vector * LANES), width - (vector + V - 1) * LANES);
+        add_tile<decltype(count)::value, V>(std::min(SLAB, depth - k),
+                                            a.data + r * a_row + k * a_step, a_row, a_step,
+                                            b.from(k, vector * LANES), out.from(r, vector * LANES),
+                                            width - (vector + V - 1) * LANES);
       });
     });
 }
 
 // Calls visit(place) wherever the row is not zero.
-template <class Visit> void each_nonzero(const float* row, long width, Visit visit) {
+template <class Visit>
+void each_nonzero(const float* row, long width, Visit visit) {
   along(width, [&](long i, long left) {
     for (unsigned bits = nonzero(load(row + i, left)); bits; bits &= bits - 1)
       visit(i + __builtin_ctz(bits));
@@ -99,7 +103,8 @@ template <class Visit> void each_nonzero(const float* row, long width, Visit vis
 }
 
 // The same as add_product, for an `a` that is mostly zeros: a sum of a few rows of a Buffer.
-[[gnu::noinline]] inline void add_sparse_product(long rows, long depth, long width, Rows a, Rows b, Rows out) {
+[[gnu::noinline]] inline void add_sparse_product(long rows, long depth, long width, Rows a, Rows b,
+                                                 Rows out) {
   std::vector<int> places(depth);
   for (long r = 0; r < rows; r++) {
     long count = 0;
@@ -118,7 +123,8 @@ template <class Visit> void each_nonzero(const float* row, long width, Visit vis
 }
 
 // out [depth, width] += a.T @ b, for an `a` [rows, depth] that is mostly zeros.
-[[gnu::noinline]] inline void add_flipped_sparse_product(long rows, long depth, long width, Rows a, Rows b, Rows out) {
+[[gnu::noinline]] inline void add_flipped_sparse_product(long rows, long depth, long width, Rows a,
+                                                         Rows b, Rows out) {
   for (long r = 0; r < rows; r++)
     each_nonzero(a[r], depth, [=](long k) {
       const float scale = a[r][k];

@@ -8,7 +8,9 @@ struct Layer {
   long inputs, outputs;
   float *weight, *bias, *gain, *shift;  // all but the weight [outputs, inputs] may be null
 
-  Normalised normalised(const float* row, float eps) const { return {row, gain, shift, outputs, eps}; }
+  Normalised normalised(const float* row, float eps) const {
+    return {row, gain, shift, outputs, eps};
+  }
   long gradients() const { return (inputs + 3) * outputs; }  // a place for all four
 };
 
@@ -36,13 +38,16 @@ void mlp(long rows, long count, long dense, float eps, const Layer* layers, floa
         const Layer& layer = layers[l];
         const long split = l ? layer.inputs : dense;
         const Rows output = l + 1 < count ? hidden : Rows{out, layer.outputs}.from(first);
-        const Rows sums = !layer.gain ? output : raw ? raw_of(raw, layers, l, rows, first) : scratch;
+        const Rows sums = !layer.gain ? output
+                          : raw       ? raw_of(raw, layers, l, rows, first)
+                                      : scratch;
         fill(n, layer.outputs, layer.bias, sums);
         add_product(n, split, layer.outputs, input, tables[l], sums);
         if (split < layer.inputs)
           add_sparse_product(n, layer.inputs - split, layer.outputs, input.from(0, split),
                              tables[l].from(split), sums);
-        for (long r = 0; layer.gain && r < n; r++) layer.normalised(sums[r], eps).activate(output[r]);
+        for (long r = 0; layer.gain && r < n; r++)
+          layer.normalised(sums[r], eps).activate(output[r]);
         input = output;
       }
     }
@@ -73,7 +78,10 @@ void mlp_backward(long rows, long count, long dense, float eps, const Layer* lay
             layer.normalised(raw_of(raw, layers, l, rows, first)[r], eps)
                 .activate_backward(gradient[r], sums[layer.inputs + 1]);
           if (layer.bias) add_row(layer.outputs, gradient[r], sums[layer.inputs]);
-          if (l) layers[l - 1].normalised(raw_of(raw, layers, l - 1, rows, first)[r], eps).activate(hidden[r]);
+          if (l)
+            layers[l - 1]
+                .normalised(raw_of(raw, layers, l - 1, rows, first)[r], eps)
+                .activate(hidden[r]);
         }
         const Rows input = l ? hidden : Rows{x, layer.inputs}.from(first);
         const long split = l ? layer.inputs : dense;

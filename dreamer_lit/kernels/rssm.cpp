@@ -1,4 +1,5 @@
-// The RSSM's time loop. With the prior's layers in place of the posterior's, it takes a dream's step.
+// The RSSM's time loop. With the prior's layers in place of the posterior's, it takes a dream's
+// step.
 #include "matrices.h"
 #include "norm.h"
 #include "softmax.h"
@@ -15,8 +16,12 @@ struct Record {
   Rows stoch, joined, hidden, input_raw, gates, hidden_raw, logits;
 
   Record(Rows all, long H, long D, long S)
-      : stoch(all), joined(all.from(0, S)), hidden(joined.from(0, H + D)),
-        input_raw(hidden.from(0, H)), gates(input_raw.from(0, H)), hidden_raw(gates.from(0, 3 * D)),
+      : stoch(all),
+        joined(all.from(0, S)),
+        hidden(joined.from(0, H + D)),
+        input_raw(hidden.from(0, H)),
+        gates(input_raw.from(0, H)),
+        hidden_raw(gates.from(0, 3 * D)),
         logits(hidden_raw.from(0, H)) {}
   static long width(long H, long D, long S) { return 4 * H + 4 * D + 2 * S; }
 };
@@ -42,14 +47,16 @@ void gru(const Normalised row, const float* old, float* out) {
 }
 
 // Turns d_state into the old state's gradient, leaving out its way through the gates.
-void gru_backward(const Normalised row, const float* old, float* d_state, float* d_gates, float* sums) {
+void gru_backward(const Normalised row, const float* old, float* d_state, float* d_gates,
+                  float* sums) {
   const long size = row.width / 3;
   along(size, [=](long i, long left) {
     const auto [reset, raw, candidate, update] = Gates(row, i, left);
     const Vec g = load(d_state + i, left), d_product = g * update * (1 - candidate * candidate);
     store(d_gates + i, left, d_product * raw * reset * (1 - reset));
     store(d_gates + size + i, left, d_product * reset);
-    store(d_gates + 2 * size + i, left, g * (candidate - load(old + i, left)) * update * (1 - update));
+    store(d_gates + 2 * size + i, left,
+          g * (candidate - load(old + i, left)) * update * (1 - update));
     store(d_state + i, left, g * (1 - update));
   });
   row.backward(d_gates, sums);
@@ -67,8 +74,10 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
           const float* embeds, const float* noise, float* records, float* deter, float* stoch,
           float* probs) {
   const long S = L * K, W = Record::width(H, D, S);
-  const Buffer from_stoch = transposed(w->from_stoch, H, S), gates = transposed(w->gates, 3 * D, H + D);
-  const Buffer from_deter = transposed(w->from_deter, H, D), to_logits = transposed(w->to_logits, S, H);
+  const Buffer from_stoch = transposed(w->from_stoch, H, S),
+               gates = transposed(w->gates, 3 * D, H + D);
+  const Buffer from_deter = transposed(w->from_deter, H, D),
+               to_logits = transposed(w->to_logits, S, H);
   share(B, T * W, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(CHUNK, W);
     for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n)
@@ -89,7 +98,8 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
         fill(n, 3 * D, nullptr, s.gates);
         add_product(n, H + D, 3 * D, s.joined, gates, s.gates);
         for (long r = 0; r < n; r++)
-          gru({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H, deter + (top + r) * D);
+          gru({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H,
+              deter + (top + r) * D);
 
         add_product(n, D, H, Rows{deter, D}.from(top), from_deter, s.hidden_raw);
         for (long r = 0; r < n; r++)
@@ -102,15 +112,16 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
   });
 }
 
-// d_layers [T, B, 2 H + 3 D + S] gets the gradients of the four layers' outputs. d_small gets those of
-// the three norms' gains and biases, then of the initial deter. A sample's gradient counts as one of
-// its probabilities (straight through). `starts` gets none.
+// d_layers [T, B, 2 H + 3 D + S] gets the gradients of the four layers' outputs. d_small gets those
+// of the three norms' gains and biases, then of the initial deter. A sample's gradient counts as
+// one of its probabilities (straight through). `starts` gets none.
 void scan_backward(long T, long B, long H, long D, long L, long K, float mix, float eps,
                    const Weights* w, const bool* first, float* records, const float* d_deter,
                    const float* d_stoch, const float* d_probs, float* d_layers, float* d_small) {
   const long S = L * K, W = Record::width(H, D, S);
   share(B, T * W, d_small, 4 * H + 7 * D, [&](long begin, long end, float* input_sums) {
-    float *gate_sums = input_sums + 2 * H, *hidden_sums = gate_sums + 6 * D, *d_initial = hidden_sums + 2 * H;
+    float *gate_sums = input_sums + 2 * H, *hidden_sums = gate_sums + 6 * D,
+          *d_initial = hidden_sums + 2 * H;
     const Buffer d_joined(CHUNK, H + D), carried_stoch(CHUNK, S);
     const Rows carried_deter = d_joined.from(0, H);
     for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n) {
@@ -118,7 +129,8 @@ void scan_backward(long T, long B, long H, long D, long L, long K, float mix, fl
       for (long t = T - 1; t >= 0; t--) {
         const long top = t * B + b;
         const Record s(Rows{records, W}.from(top), H, D, S);
-        const Rows d_input = Rows{d_layers, 2 * H + 3 * D + S}.from(top), d_gates = d_input.from(0, H);
+        const Rows d_input = Rows{d_layers, 2 * H + 3 * D + S}.from(top),
+                   d_gates = d_input.from(0, H);
         const Rows d_hidden = d_gates.from(0, 3 * D), d_logits = d_hidden.from(0, H);
         for (long r = 0, row = top; r < n; r++, row++) {
           std::copy_n(carried_stoch[r], S, d_logits[r]);
@@ -129,17 +141,20 @@ void scan_backward(long T, long B, long H, long D, long L, long K, float mix, fl
         fill(n, H, nullptr, d_hidden);
         add_product(n, S, H, d_logits, {w->to_logits, H}, d_hidden);
         for (long r = 0; r < n; r++)
-          Normalised(s.hidden_raw[r], w->hidden_gain, w->hidden_bias, H, eps).activate_backward(d_hidden[r], hidden_sums);
+          Normalised(s.hidden_raw[r], w->hidden_gain, w->hidden_bias, H, eps)
+              .activate_backward(d_hidden[r], hidden_sums);
         add_product(n, H, D, d_hidden, {w->from_deter, D}, carried_deter);
 
         for (long r = 0; r < n; r++)
-          gru_backward({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H, carried_deter[r], d_gates[r], gate_sums);
+          gru_backward({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H,
+                       carried_deter[r], d_gates[r], gate_sums);
         fill(n, H, nullptr, d_joined);
         add_product(n, 3 * D, H + D, d_gates, {w->gates, H + D}, d_joined);
 
         for (long r = 0; r < n; r++) {
           std::copy_n(d_joined[r], H, d_input[r]);
-          Normalised(s.input_raw[r], w->input_gain, w->input_bias, H, eps).activate_backward(d_input[r], input_sums);
+          Normalised(s.input_raw[r], w->input_gain, w->input_bias, H, eps)
+              .activate_backward(d_input[r], input_sums);
         }
         fill(n, S, nullptr, carried_stoch);
         add_product(n, H, S, d_input, {w->from_stoch, S}, carried_stoch);

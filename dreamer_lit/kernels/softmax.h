@@ -9,12 +9,14 @@ struct Softmax {
 
   Softmax(const float* logits, long width) : logits(logits), width(width) {
     Vec most = all(-INFINITY);
-    along(width, [&](long i, long left) { most = larger(most, load(logits + i, left, -INFINITY)); });
+    along(width,
+          [&](long i, long left) { most = larger(most, load(logits + i, left, -INFINITY)); });
     top = largest(most);
   }
 
   // Calls visit(i, left, exp(logits - top)) along the row. Returns their sum.
-  template <class Visit> float sum(Visit visit) const {
+  template <class Visit>
+  float sum(Visit visit) const {
     Vec sum{};
     along(width, [&](long i, long left) {
       Vec weight = exp(load(logits + i, left, -INFINITY) - top);
@@ -33,7 +35,9 @@ inline void draw(long count, long classes, float mix, const float* logits, const
   const float least = mix / classes;
   for (long at = 0; at < width; at += classes) {
     const float top = Softmax(logits + at, classes).top;
-    along(classes, [=](long i, long left) { store(probs + at + i, left, load(logits + at + i, left) - top); });
+    along(classes, [=](long i, long left) {
+      store(probs + at + i, left, load(logits + at + i, left) - top);
+    });
   }
   along(width, [=](long i, long left) {
     store(probs + i, left, exp(load(probs + i, left)));
@@ -43,7 +47,8 @@ inline void draw(long count, long classes, float mix, const float* logits, const
     Vec sum{};
     along(classes, [&](long i, long left) { sum += load(p + i, left); });
     const float scale = (1 - mix) / total(sum);
-    along(classes, [=](long i, long left) { store(p + i, left, load(p + i, left) * scale + least); });
+    along(classes,
+          [=](long i, long left) { store(p + i, left, load(p + i, left) * scale + least); });
   }
   for (long n = 0, at = 0; n < count; n++, at += classes) {
     long index = 0;
@@ -54,11 +59,13 @@ inline void draw(long count, long classes, float mix, const float* logits, const
 }
 
 // Turns the gradient of those probabilities into that of their logits.
-inline void draw_backward(long count, long classes, float mix, const float* logits, float* gradient) {
+inline void draw_backward(long count, long classes, float mix, const float* logits,
+                          float* gradient) {
   for (long n = 0; n < count; n++, logits += classes, gradient += classes) {
     const Softmax row(logits, classes);
     Vec weighted{};
-    const float sum = row.sum([&](long i, long left, Vec weight) { weighted += weight * load(gradient + i, left); });
+    const float sum = row.sum(
+        [&](long i, long left, Vec weight) { weighted += weight * load(gradient + i, left); });
     const float mean = total(weighted) / sum, scale = (1 - mix) / sum;
     row.sum([=](long i, long left, Vec weight) {
       store(gradient + i, left, weight * scale * (load(gradient + i, left) - mean));

@@ -62,9 +62,7 @@ def reconstruction_loss(agent: "Dreamer", features: Tensor, batch: Batch) -> flo
         strict=True,
     )
     for part, index in parts:
-        frames = {key: value[index] for key, value in batch.frames.items()}
-        rows = torch.arange(len(part), device=part.device)
-        losses = agent.world_model.decoder.losses(part, frames, rows)
+        losses = agent.world_model.decoder.losses(part, batch.frames, index)
         total += len(part) * float(sum(losses.values()))
     return round(total / len(features), 4)
 
