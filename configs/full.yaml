@@ -43,4 +43,9 @@ with:
         clip: 1000.0
         free_nats: 1.0
         vector_scale: 1.0
-      behaviour: {learning_rate: 3.0e-5, starts: null, horizon: 15, slow_rate: 0.02}
+      behaviour:
+        learning_rate: 3.0e-5
+        starts: null
+        horizon: 15
+        temperature: 1.0
+        slow_rate: 0.02

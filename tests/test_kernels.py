@@ -4,9 +4,10 @@ import math
 import os
 import shutil
 
+import numpy as np
 import pytest
 import torch
-from support import assert_agree
+from support import assert_agree, collected, tiny_dreamer, toy
 from torch import nn
 
 from dreamer_lit.dreamer.rssm import RSSM, State
@@ -96,7 +97,7 @@ def test_time_loop(batch, deter, hidden, classes, given_state):
     start = State(torch.randn(batch, deter), one_hots(batch, 3, classes)) if given_state else None
 
     def observe(embed, action):
-        state, probs = rssm.observe(embed, action, first, start)
+        state, probs = rssm.observe(rssm.from_embed(embed), action, first, start)
         return [*state, probs]
 
     check(rssm, observe, embed=torch.randn(5, batch, 6), action=torch.rand(5, batch, 3))
@@ -107,8 +108,26 @@ def test_dream_step():
     rssm = RSSM(3, 6, 40, 24, 4, 16, 0.01)
     inputs = (State(torch.randn(99, 40), one_hots(99, 4, 16)), torch.randn(99, 3))
     noise = torch.rand(99, 4, 1)
-    ours, theirs = (way(lambda: rssm.imagine_step(*inputs, noise))() for way in (fused, plainly))
+    ours, theirs = (
+        way(lambda: rssm.imagine_step(*inputs, noise, 0.7))() for way in (fused, plainly)
+    )
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+def test_whole_dreams():
+    data = collected([toy()])
+    agent = tiny_dreamer(data)
+    for weight in agent.parameters():
+        weight.data += 0.3 * torch.randn_like(weight)
+    starts = agent.filter(data.sample(np.random.default_rng(0))).flatten(0, 1)
+
+    def dream():
+        torch.manual_seed(1)
+        return agent.dream(starts, 4, siblings=5)
+
+    ours, theirs = fused(dream)(), plainly(dream)()
+    assert ours.action.mean((0, 1)).max() < 1
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("side, channels, depth", [(8, 1, 3), (32, 3, 5), (64, 4, 2)])

@@ -75,7 +75,9 @@ def recover(
     """
     require_positive(max_updates=max_updates, every=every, episodes=episodes)
     require_non_negative(seed=seed)
-    imitation = DreamRehearsal(max_updates, learning_rate, grader, selection, horizon, starts, anchored_share)
+    imitation = DreamRehearsal(
+        max_updates, learning_rate, grader, selection, horizon, starts, anchored_share
+    )
     run = SavedRun(run_dir, device)
     run.dreamer("recover")
     run.load_replay()

@@ -5,11 +5,12 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from dreamer_lit import kernels
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
 from dreamer_lit.dreamer.rssm import State
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
-from dreamer_lit.networks.actors import make_actor
+from dreamer_lit.networks.actors import DiscreteActor, make_actor
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
@@ -47,7 +48,7 @@ class ActorCritic(nn.Module):
         self.return_scale = ReturnScale(settings.return_scale_rate)
 
     def value(self, features: Tensor) -> Tensor:
-        return self.two_hot.mean(self.critic(features))
+        return self.two_hot.predict(self.critic, features)
 
     @torch.no_grad()
     def roll_out(
@@ -59,15 +60,21 @@ class ActorCritic(nn.Module):
         """
         noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
         noise = noise.repeat_interleave(siblings, 1)
-        features = starts.new_empty(horizon, len(starts) * siblings, starts.shape[-1])
-        features[0] = starts.repeat_interleave(siblings, 0)
-        state = State(*(part.contiguous() for part in world.rssm.split(features[0])))
-        actions = [self.actor.act(features[0])]
-        for t in range(1, horizon):
-            state = world.rssm.imagine_step(state, actions[-1], noise[t - 1])
-            features[t, :, : world.rssm.deter], features[t, :, world.rssm.deter :] = state
-            actions.append(self.actor.act(features[t]))
-        return features, torch.stack(actions)
+        features = [starts.repeat_interleave(siblings, 0)]
+        rssm, actor, temperature = world.rssm, self.actor, self.settings.temperature
+        if type(actor) is DiscreteActor and len(actor.choices) == 1 and kernels.accepts(starts):
+            prior = (*rssm.prior_for_kernels(temperature), rssm.from_action.weight)
+            return kernels.dream(
+                features[0], noise, *prior, actor.net.kernel_weights(), actor.uniform_mix
+            )
+
+        state = State(*(part.contiguous() for part in rssm.split(features[0])))
+        actions = [actor.act(features[0])]
+        for draw in noise:
+            state = rssm.imagine_step(state, actions[-1], draw, temperature)
+            features.append(state.features)
+            actions.append(actor.act(features[-1]))
+        return torch.stack(features), torch.stack(actions)
 
     @torch.no_grad()
     def dream(self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1) -> Dream:
@@ -88,7 +95,7 @@ class ActorCritic(nn.Module):
             returns = lambda_returns(dream, settings.discount, settings.return_lambda)
             weights = step_weights(dream, settings.discount)
             advantage = (returns - value[:-1]) / self.return_scale(returns)
-            slow_value = self.two_hot.mean(self.slow_critic(features[:-1]))
+            slow_value = self.two_hot.predict(self.slow_critic, features[:-1])
 
         log_prob, entropy = self.actor.log_prob_and_entropy(features[:-1], action[:-1])
         return {

@@ -147,7 +147,9 @@ class Dreamer(Agent):
         """Features [N, F] after one more observation, and that observation's embedding."""
         rssm, embed = self.world_model.rssm, self.world_model.encoder(frames)
         previous = rssm.split(state["features"])
-        posterior, _ = rssm.observe(embed[None], state["action"][None], first[None], previous)
+        posterior, _ = rssm.observe(
+            rssm.from_embed(embed)[None], state["action"][None], first[None], previous
+        )
         return posterior.features[0], embed
 
     @torch.no_grad()

@@ -1,6 +1,7 @@
 """The recurrent state-space model."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,8 @@ from torch.nn.functional import silu
 from dreamer_lit import kernels
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.layers import NORM_EPS, linear, mlp, norm
+
+_KernelInputs = tuple[kernels.ScanSettings, list[Tensor]]
 
 
 class State(NamedTuple):
@@ -63,21 +66,29 @@ class RSSM(nn.Module):
 
     def prior(self, deter: Tensor) -> Tensor:
         """Probabilities [..., latents, classes] of the next latent, before its observation."""
-        return self._probs(self.prior_net(deter))
+        return self._probs(self.prior_net(deter), self.uniform_mix)
 
-    def imagine_step(self, state: State, action: Tensor, noise: Tensor) -> State:
-        """One step without an observation. `noise` is uniform, [B, latents, 1]."""
+    def imagine_step(
+        self, state: State, action: Tensor, noise: Tensor, temperature: float = 1.0
+    ) -> State:
+        """One step without an observation. `noise` is uniform, [B, latents, 1].
+
+        A temperature below 1 sharpens the prior's logits, and shrinks its uniform mix alike.
+        """
         action = self.from_action(action.clamp(-1, 1))
         if not torch.is_grad_enabled() and kernels.accepts(action, noise, *state):
             inputs = (action[None], None, None, None, state.features, noise[None])
-            deter, stoch, _ = self._fused_scan(inputs, list(self.prior_net.parameters()))
+            settings, weights = self.prior_for_kernels(temperature)
+            deter, stoch, _ = kernels.Scan.apply(*inputs, settings, False, *weights)
             return State(deter[0], stoch[0])
         deter = self._recur(state, action)
-        return State(deter, categorical.sample_one_hot(self.prior(deter), noise).flatten(-2))
+        logits = self.prior_net(deter).float() / temperature
+        probs = self._probs(logits, self.uniform_mix ** (1 / temperature))
+        return State(deter, categorical.sample_one_hot(probs, noise).flatten(-2))
 
     def observe(
         self,
-        embed: Tensor,
+        embeds: Tensor,
         action: Tensor,
         first: Tensor,
         state: State | None = None,
@@ -85,7 +96,8 @@ class RSSM(nn.Module):
     ) -> tuple[State, Tensor]:
         """Filter [T, B, ...] rows to posterior states and their probabilities.
 
-        A first row starts again from the initial state, as row 0 does when `state` is None.
+        `embeds` have been through `from_embed`. A first row starts again from the initial state,
+        as row 0 does when `state` is None.
         """
         steps, batch = first.shape
         learns_start = state is not None and any(part.requires_grad for part in state)
@@ -95,13 +107,14 @@ class RSSM(nn.Module):
         if state is None:
             state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])
         actions = self.from_action(action.clamp(-1, 1) * ~first[..., None])
-        embeds = self.from_embed(embed)
-        noise = torch.rand(steps, batch, self.latents, 1, device=embed.device)
+        noise = torch.rand(steps, batch, self.latents, 1, device=embeds.device)
         if sample and not learns_start and kernels.accepts(actions, embeds, *state):
             inputs = (actions, embeds, initial.features[0], first, state.features, noise)
-            head = [self.from_deter.weight, *self.posterior_norm.parameters()]
+            head = [self.from_deter.weight, self.posterior_norm.weight, self.posterior_norm.bias]
             head += [self.to_posterior.weight, self.posterior_bias]
-            deter, stoch, probs = self._fused_scan(inputs, head)
+            settings, weights = self._for_kernels(self.uniform_mix, head)
+            learns = torch.is_grad_enabled()
+            deter, stoch, probs = kernels.Scan.apply(*inputs, settings, learns, *weights)
             return State(deter, stoch), probs
 
         outputs = []
@@ -123,7 +136,7 @@ class RSSM(nn.Module):
         """`action` and `embed` are already projected. No noise gives the most likely latent."""
         deter = self._recur(state, action)
         hidden = silu(self.posterior_norm(self.from_deter(deter) + embed))
-        probs = self._probs(self.to_posterior(hidden) + self.posterior_bias)
+        probs = self._probs(self.to_posterior(hidden) + self.posterior_bias, self.uniform_mix)
         if noise is None:
             one_hot = categorical.most_likely(probs.detach())
         else:
@@ -137,14 +150,18 @@ class RSSM(nn.Module):
         reset, candidate, update = gates.float().chunk(3, -1)
         return state.deter.lerp((reset.sigmoid() * candidate).tanh(), (update - 1).sigmoid())
 
-    def _probs(self, logits: Tensor) -> Tensor:
+    def _probs(self, logits: Tensor, uniform_mix: float) -> Tensor:
         logits = logits.unflatten(-1, (self.latents, self.classes))
-        return categorical.mixed_probs(logits, self.uniform_mix)
+        return categorical.mixed_probs(logits, uniform_mix)
 
-    def _fused_scan(self, inputs: tuple[Tensor | None, ...], head: list[Any]) -> tuple[Tensor, ...]:
-        """The steps above in one kernel. `head` has the weights from deter to the logits."""
+    def prior_for_kernels(self, temperature: float) -> _KernelInputs:
+        *hidden, weight, bias = self.prior_net.parameters()
+        head = [*hidden, weight / temperature, bias / temperature]
+        return self._for_kernels(self.uniform_mix ** (1 / temperature), head)
+
+    def _for_kernels(self, uniform_mix: float, head: Sequence[Tensor]) -> _KernelInputs:
+        """`head` has the weights from deter to the latents' logits."""
         sizes = (self.from_action.out_features, self.deter, self.latents, self.classes)
-        settings = kernels.ScanSettings(*sizes, float(self.uniform_mix), NORM_EPS)
         gru = [self.from_stoch.weight, self.input_norm.weight, self.input_norm.bias]
         gru += [self.gates.weight, self.gate_norm.weight, self.gate_norm.bias]
-        return kernels.Scan.apply(*inputs, settings, torch.is_grad_enabled(), *gru, *head)
+        return kernels.ScanSettings(*sizes, float(uniform_mix), NORM_EPS), [*gru, *head]

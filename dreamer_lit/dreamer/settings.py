@@ -107,6 +107,8 @@ class BehaviourSettings:
         starts: Posterior states to dream from in each update; null takes them all.
         context: If set, start only from the last of every this many rows, filtered afresh.
         horizon: States in a dream, its start included.
+        temperature: Of the latents in dreams; DreamerV3's is 1. A small model's unlikely latents
+            are mostly its own errors, and an actor learns to wait for the lucky ones.
         discount: Gamma.
         return_lambda: Lambda of the lambda returns.
         entropy: Weight of the entropy bonus.
@@ -121,6 +123,7 @@ class BehaviourSettings:
     starts: int | None = 176
     context: int | None = None
     horizon: int = 5
+    temperature: float = 0.25
     discount: float = 0.95
     return_lambda: float = 0.95
     entropy: float = 5e-3
@@ -131,6 +134,8 @@ class BehaviourSettings:
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
         _check_betas(self.adam_betas)
         require_positive(starts=self.starts, context=self.context)
+        require_positive(temperature=self.temperature)
+        require_fraction(temperature=self.temperature)
         require_at_least(2, horizon=self.horizon)
         require_non_negative(entropy=self.entropy)
         require_fraction(discount=self.discount, return_lambda=self.return_lambda)

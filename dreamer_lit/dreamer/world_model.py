@@ -37,11 +37,13 @@ class WorldModel(nn.Module):
 
     def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
         """Posterior states [T, B, ...] and their probabilities. Each frame is encoded once."""
-        embed = functional.embedding(batch.frame_index, self.encoder(batch.frames))
+        embed = functional.embedding(
+            batch.frame_index, self.rssm.from_embed(self.encoder(batch.frames))
+        )
         return self.rssm.observe(embed, batch.action, batch.first, sample=sample)
 
     def reward(self, features: Tensor) -> Tensor:
-        return self.two_hot.mean(self.reward_head(features))
+        return self.two_hot.predict(self.reward_head, features)
 
     def continuation(self, features: Tensor) -> Tensor:
         """The probability that the episode goes on after this state."""

@@ -1,8 +1,9 @@
 """Fused fp32 kernels for a CPU. Each stands in for plain torch code that sits beside its call."""
 
+from dreamer_lit.kernels.dream import dream
 from dreamer_lit.kernels.images import DecodingError, Encode
 from dreamer_lit.kernels.library import accepts
-from dreamer_lit.kernels.mlp import FusedMLP
+from dreamer_lit.kernels.mlp import FusedMLP, mlp_mean
 from dreamer_lit.kernels.scan import Scan, ScanSettings
 from dreamer_lit.kernels.softmax import CrossEntropy, sample, softmax_mean
 
@@ -14,6 +15,8 @@ __all__ = [
     "Scan",
     "ScanSettings",
     "accepts",
+    "dream",
+    "mlp_mean",
     "sample",
     "softmax_mean",
 ]

@@ -33,12 +33,14 @@ struct PatchMap {
   }
 
   // Maps PIXELS patches that lie `step` apart, to pixels that lie `out_step` apart.
-  void apply(const Vec* in, long pitch, long step, Vec* out, long out_step) const {
+  // The first or last row of the patches is skipped if it lies in the border.
+  void apply(const Vec* in, long pitch, long step, Vec* out, long out_step, bool at_top,
+             bool at_bottom) const {
     each_tile<CHANNELS>(outputs, [&](long first, auto count) {
       constexpr int N = decltype(count)::value;
-      const float* w = weights.data() + first * rows * length;
+      const float* w = weights.data() + (first * rows + at_top * N) * length;
       Vec sums[PIXELS][N] = {};
-      for (long row = 0; row < rows; row++)
+      for (long row = at_top; row < rows - at_bottom; row++)
         for (const Vec *x = in + row * pitch, *end = x + length; x < end; x++, w += N)
           for (long p = 0; p < PIXELS; p++)
             for (long k = 0; k < N; k++) sums[p][k] += x[p * step] * w[k];
@@ -68,7 +70,7 @@ struct Convolution {
     for (long y = 0; y < small.side; y++)
       for (long x = 0; x < small.side; x += PIXELS)
         maps[0].apply(big.at(2 * y - 1, 2 * x - 1), big.pitch, 2 * big.channels, small.at(y, x),
-                      small.channels);
+                      small.channels, y == 0, y == small.side - 1);
   }
 
   [[gnu::noinline]] void up(Images& small, Images& big) const {
@@ -78,7 +80,7 @@ struct Convolution {
           for (long dx : {0, 1})
             maps[1 + 2 * dy + dx].apply(small.at(y + dy - 1, x + dx - 1), small.pitch,
                                         small.channels, big.at(2 * y + dy, 2 * x + dx),
-                                        2 * big.channels);
+                                        2 * big.channels, y + dy == 0, y + dy == small.side);
   }
 };
 
@@ -95,7 +97,7 @@ struct Convolution {
       for (long i = 0; i < 4; i++)
         for (long b = 0; b < big.channels; b++) {
           Vec sums[N][4] = {};
-          for (long y = 0; y < rows; y++) {
+          for (long y = top + i == 0; y < rows - (i == 3 && top + rows == side); y++) {
             const Vec* tap = big.at(2 * (top + y) + i - 1, -1) + b;
             for (long p = y * side; p < (y + 1) * side; p++, tap += 2 * step)
               for (long k = 0; k < N; k++)

@@ -11,6 +11,8 @@ struct Rows {
   Rows from(long row, long column = 0) const { return {data + row * pitch + column, pitch}; }
 };
 
+constexpr Rows ZEROS{nullptr, 0};
+
 // Zeroed rows of whole vectors. An odd number of them spreads a column over all the cache's sets.
 struct Buffer : Rows {
   std::vector<Vec> owned;
@@ -49,17 +51,11 @@ inline Buffer transposed(float* matrix, long rows, long columns) {
   return result;
 }
 
-// Copies `row` to every one of the rows, or zeros if there is none.
-[[gnu::noinline]] inline void fill(long rows, long width, const float* row, Rows out) {
-  for (long r = 0; r < rows; r++)
-    along(width,
-          [=](long i, long left) { store(out[r] + i, left, row ? load(row + i, left) : Vec{}); });
-}
-
 constexpr int TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2;  // as many as fit the registers
 
 template <int R, int V>
-void add_tile(long depth, const float* a, long a_row, long a_step, Rows b, Rows out, long last) {
+void product_tile(long depth, const float* a, long a_row, long a_step, Rows b, Rows start, Rows out,
+                  long last) {
   Vec sums[R][V] = {};
   auto accumulate = [&](long last) {
     for (long k = 0; k < depth; k++) {
@@ -73,22 +69,28 @@ void add_tile(long depth, const float* a, long a_row, long a_step, Rows b, Rows 
 #pragma GCC unroll 8
   for (int r = 0; r < R; r++)
 #pragma GCC unroll 8
-    for (int v = 0; v < V; v++) add(out[r] + v * LANES, v < V - 1 ? LANES : last, sums[r][v]);
+    for (int v = 0; v < V; v++) {
+      const long left = v < V - 1 ? LANES : last;
+      if (start.data) sums[r][v] += load(start[r] + v * LANES, left);
+      store(out[r] + v * LANES, left, sums[r][v]);
+    }
 }
 
-// out [rows, width] += a [rows, depth] @ b [depth, width]. With `flip`, `a` is stored transposed.
-[[gnu::noinline]] inline void add_product(long rows, long depth, long width, Rows a, Rows b,
-                                          Rows out, bool flip = false) {
+// out [rows, width] = start + a [rows, depth] @ b [depth, width]. `start` may be `out`, ZEROS, or
+// one row with a pitch of 0. With `flip`, `a` is stored transposed.
+[[gnu::noinline]] inline void product(long rows, long depth, long width, Rows a, Rows b, Rows start,
+                                      Rows out, bool flip = false) {
   constexpr long SLAB = 256;  // of the depth; its tile of b stays in the cache for all rows
   const long a_row = flip ? 1 : a.pitch, a_step = flip ? a.pitch : 1;
-  for (long k = 0; k < depth; k += SLAB)
+  for (long k = 0; k == 0 || k < depth; k += SLAB, start = out)
     each_tile<TILE_VECTORS>((width + LANES - 1) / LANES, [&](long vector, auto vectors) {
       constexpr int V = decltype(vectors)::value;
+      const long column = vector * LANES;
       each_tile<TILE_ROWS>(rows, [&](long r, auto count) {
-        add_tile<decltype(count)::value, V>(std::min(SLAB, depth - k),
-                                            a.data + r * a_row + k * a_step, a_row, a_step,
-                                            b.from(k, vector * LANES), out.from(r, vector * LANES),
-                                            width - (vector + V - 1) * LANES);
+        product_tile<decltype(count)::value, V>(
+            std::min(SLAB, depth - k), a.data + r * a_row + k * a_step, a_row, a_step,
+            b.from(k, column), start.data ? start.from(r, column) : ZEROS, out.from(r, column),
+            width - column - (V - 1) * LANES);
       });
     });
 }
@@ -102,7 +104,7 @@ void each_nonzero(const float* row, long width, Visit visit) {
   });
 }
 
-// The same as add_product, for an `a` that is mostly zeros: a sum of a few rows of a Buffer.
+// out += a @ b, for an `a` that is mostly zeros: a sum of a few rows of b, which is a Buffer.
 [[gnu::noinline]] inline void add_sparse_product(long rows, long depth, long width, Rows a, Rows b,
                                                  Rows out) {
   std::vector<int> places(depth);

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from dreamer_lit.kernels.library import address, call, struct
+from dreamer_lit.kernels.library import address, call, shaped, struct
 
 
 class FusedMLP(torch.autograd.Function):
@@ -21,12 +21,12 @@ class FusedMLP(torch.autograd.Function):
         ctx: Any, value: Tensor, dense: int, eps: float, learns: bool, *weights: Any
     ) -> Tensor:
         value, count, rows = value.contiguous(), len(weights) // 4, value.shape[:-1].numel()
-        layers = _layers(weights, value.shape[-1])
+        layers = layer_structs(weights, value.shape[-1])
         raw = value.new_empty(count, rows, len(weights[0])) if learns else None
         out = value.new_empty(*value.shape[:-1], len(weights[-4]))
         ctx.sizes = (rows, count, dense, eps)
         ctx.save_for_backward(value, raw, *weights)
-        call("mlp", *ctx.sizes, layers, value, raw, out)
+        call("mlp", *ctx.sizes, layers, value, raw, None, out)
         return out
 
     @staticmethod
@@ -36,7 +36,7 @@ class FusedMLP(torch.autograd.Function):
         sizes = [(weight.shape[1] + 3) * len(weight) for weight in weights[::4]]
         d_value = torch.empty_like(value) if ctx.needs_input_grad[0] else None
         d_layers = value.new_empty(sum(sizes))
-        layers = _layers(weights, value.shape[-1])
+        layers = layer_structs(weights, value.shape[-1])
         call(
             "mlp_backward", *ctx.sizes, layers, value, raw, gradient.contiguous(), d_value, d_layers
         )
@@ -48,8 +48,16 @@ class FusedMLP(torch.autograd.Function):
         return d_value, None, None, None, *(None if w is None else d for w, d in pairs)
 
 
-def _layers(weights: Sequence[Any], inputs: int) -> Any:
-    """mlp.cpp's array of `Layer`."""
+def mlp_mean(value: Tensor, dense: int, eps: float, weights: Sequence[Any], bins: Tensor) -> Tensor:
+    """softmax(the MLP's outputs) @ bins, without storing the outputs. It takes no gradient."""
+    out, layers = value.new_empty(value.shape[:-1]), layer_structs(weights, value.shape[-1])
+    sizes = (out.numel(), len(weights) // 4, dense, eps)
+    call("mlp", *sizes, layers, value.contiguous(), None, shaped(bins, len(weights[-4])), out)
+    return out
+
+
+def layer_structs(weights: Sequence[Any], inputs: int) -> Any:
+    """mlp.h's array of `Layer`."""
     fields = []
     for at in range(0, len(weights), 4):
         weight, bias, gain, shift = weights[at : at + 4]

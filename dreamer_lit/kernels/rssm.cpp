@@ -1,50 +1,7 @@
-// The RSSM's time loop. With the prior's layers in place of the posterior's, it takes a dream's
-// step.
-#include "matrices.h"
-#include "norm.h"
-#include "softmax.h"
+// The RSSM's time loop over observed rows, forward and back.
+#include "rssm.h"
 
 namespace {
-
-struct Weights {
-  float *from_stoch, *input_gain, *input_bias, *gates, *gate_gain, *gate_bias;
-  float *from_deter, *hidden_gain, *hidden_bias, *to_logits, *logit_bias;
-};
-
-// Each layer's input and output for some rows, side by side in the order that scan.py expects.
-struct Record {
-  Rows stoch, joined, hidden, input_raw, gates, hidden_raw, logits;
-
-  Record(Rows all, long H, long D, long S)
-      : stoch(all),
-        joined(all.from(0, S)),
-        hidden(joined.from(0, H + D)),
-        input_raw(hidden.from(0, H)),
-        gates(input_raw.from(0, H)),
-        hidden_raw(gates.from(0, 3 * D)),
-        logits(hidden_raw.from(0, H)) {}
-  static long width(long H, long D, long S) { return 4 * H + 4 * D + 2 * S; }
-};
-
-struct Gates {
-  Vec reset, raw, candidate, update;
-
-  Gates(const Normalised& row, long i, long left) {
-    const long size = row.width / 3;
-    reset = sigmoid(row.at(i, left));
-    raw = row.at(size + i, left);
-    candidate = tanh(reset * raw);
-    update = sigmoid(row.at(2 * size + i, left) - 1);
-  }
-};
-
-void gru(const Normalised row, const float* old, float* out) {
-  along(row.width / 3, [=](long i, long left) {
-    const Gates gates(row, i, left);
-    const Vec before = load(old + i, left);
-    store(out + i, left, before + gates.update * (gates.candidate - before));
-  });
-}
 
 // Turns d_state into the old state's gradient, leaving out its way through the gates.
 void gru_backward(const Normalised row, const float* old, float* d_state, float* d_gates,
@@ -66,18 +23,15 @@ void gru_backward(const Normalised row, const float* old, float* d_state, float*
 
 extern "C" {
 
-// Arrays are [T, B, ...]. H is the hidden width, D the GRU's, and there are L latents of K classes.
+// Arrays are [T, B, ...].
 // `starts` [B, D + S] comes before row 0, and `initial` [D + S] before any row that is `first`.
 // `first` and `embeds` may be null, and `records` is if no backward pass follows.
 void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, const Weights* w,
           const bool* first, const float* initial, const float* starts, const float* actions,
-          const float* embeds, const float* noise, float* records, float* deter, float* stoch,
+          float* embeds, const float* noise, float* records, float* deter, float* stoch,
           float* probs) {
   const long S = L * K, W = Record::width(H, D, S);
-  const Buffer from_stoch = transposed(w->from_stoch, H, S),
-               gates = transposed(w->gates, 3 * D, H + D);
-  const Buffer from_deter = transposed(w->from_deter, H, D),
-               to_logits = transposed(w->to_logits, S, H);
+  const Cell cell(H, D, L, K, mix, eps, *w);
   share(B, T * W, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(CHUNK, W);
     for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n)
@@ -89,25 +43,9 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
           std::copy_n(given ? given : deter + (row - B) * D, D, s.joined[r] + H);
           std::copy_n(given ? given + D : stoch + (row - B) * S, S, s.stoch[r]);
           std::copy_n(actions + row * H, H, s.input_raw[r]);
-          fill(1, H, embeds ? embeds + row * H : nullptr, s.hidden_raw.from(r));
         }
-        add_sparse_product(n, S, H, s.stoch, from_stoch, s.input_raw);
-        for (long r = 0; r < n; r++)
-          Normalised(s.input_raw[r], w->input_gain, w->input_bias, H, eps).activate(s.joined[r]);
-
-        fill(n, 3 * D, nullptr, s.gates);
-        add_product(n, H + D, 3 * D, s.joined, gates, s.gates);
-        for (long r = 0; r < n; r++)
-          gru({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H,
-              deter + (top + r) * D);
-
-        add_product(n, D, H, Rows{deter, D}.from(top), from_deter, s.hidden_raw);
-        for (long r = 0; r < n; r++)
-          Normalised(s.hidden_raw[r], w->hidden_gain, w->hidden_bias, H, eps).activate(s.hidden[r]);
-        fill(n, S, w->logit_bias, s.logits);
-        add_product(n, H, S, s.hidden, to_logits, s.logits);
-        for (long r = 0, row = top; r < n; r++, row++)
-          draw(L, K, mix, s.logits[r], noise + row * L, stoch + row * S, probs + row * S);
+        cell.step(n, s, embeds ? Rows{embeds, H}.from(top) : ZEROS, noise + top * L,
+                  Rows{deter, D}.from(top), Rows{stoch, S}.from(top), Rows{probs, S}.from(top));
       }
   });
 }
@@ -124,8 +62,11 @@ void scan_backward(long T, long B, long H, long D, long L, long K, float mix, fl
           *d_initial = hidden_sums + 2 * H;
     const Buffer d_joined(CHUNK, H + D), carried_stoch(CHUNK, S);
     const Rows carried_deter = d_joined.from(0, H);
+    auto forget = [&](long r) {
+      std::fill_n(carried_deter[r], D, 0.f), std::fill_n(carried_stoch[r], S, 0.f);
+    };
     for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n) {
-      fill(n, D, nullptr, carried_deter), fill(n, S, nullptr, carried_stoch);
+      for (long r = 0; r < n; r++) forget(r);
       for (long t = T - 1; t >= 0; t--) {
         const long top = t * B + b;
         const Record s(Rows{records, W}.from(top), H, D, S);
@@ -138,30 +79,28 @@ void scan_backward(long T, long B, long H, long D, long L, long K, float mix, fl
           draw_backward(L, K, mix, s.logits[r], d_logits[r]);
           add_row(D, d_deter + row * D, carried_deter[r]);
         }
-        fill(n, H, nullptr, d_hidden);
-        add_product(n, S, H, d_logits, {w->to_logits, H}, d_hidden);
+        product(n, S, H, d_logits, {w->to_logits, H}, ZEROS, d_hidden);
         for (long r = 0; r < n; r++)
           Normalised(s.hidden_raw[r], w->hidden_gain, w->hidden_bias, H, eps)
               .activate_backward(d_hidden[r], hidden_sums);
-        add_product(n, H, D, d_hidden, {w->from_deter, D}, carried_deter);
+        product(n, H, D, d_hidden, {w->from_deter, D}, carried_deter, carried_deter);
 
         for (long r = 0; r < n; r++)
           gru_backward({s.gates[r], w->gate_gain, w->gate_bias, 3 * D, eps}, s.joined[r] + H,
                        carried_deter[r], d_gates[r], gate_sums);
-        fill(n, H, nullptr, d_joined);
-        add_product(n, 3 * D, H + D, d_gates, {w->gates, H + D}, d_joined);
+        for (long r = 0; r < n; r++) std::fill_n(d_joined[r], H, 0.f);
+        product(n, 3 * D, H + D, d_gates, {w->gates, H + D}, d_joined, d_joined);
 
         for (long r = 0; r < n; r++) {
           std::copy_n(d_joined[r], H, d_input[r]);
           Normalised(s.input_raw[r], w->input_gain, w->input_bias, H, eps)
               .activate_backward(d_input[r], input_sums);
         }
-        fill(n, S, nullptr, carried_stoch);
-        add_product(n, H, S, d_input, {w->from_stoch, S}, carried_stoch);
+        product(n, H, S, d_input, {w->from_stoch, S}, ZEROS, carried_stoch);
         for (long r = 0; r < n; r++)
           if (first && first[top + r]) {
             add_row(D, carried_deter[r], d_initial);
-            std::fill_n(carried_deter[r], D, 0.f), std::fill_n(carried_stoch[r], S, 0.f);
+            forget(r);
           }
       }
     }

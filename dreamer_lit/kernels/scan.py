@@ -23,7 +23,7 @@ class Scan(torch.autograd.Function):
     """Deter, stoch and probabilities [T, B, ...], from projected actions and embeddings.
 
     `starts` [B, F] comes before row 0 and takes no gradient. `initial` [F] comes before each row
-    that is `first`. `weights` are as in rssm.cpp's `Weights`.
+    that is `first`. `weights` are as in rssm.h's `Weights`.
     """
 
     @staticmethod
@@ -56,7 +56,14 @@ class Scan(torch.autograd.Function):
             actions.new_empty(*rows, latents, classes),
         )
         call(
-            "scan", *rows, *settings, _weights(weights, settings), first, *inputs, records, *outputs
+            "scan",
+            *rows,
+            *settings,
+            weight_struct(weights, settings),
+            first,
+            *inputs,
+            records,
+            *outputs,
         )
         ctx.settings = settings
         ctx.save_for_backward(first, records, outputs[0], *weights)
@@ -76,7 +83,7 @@ class Scan(torch.autograd.Function):
             "scan_backward",
             *rows,
             *settings,
-            _weights(weights, settings),
+            weight_struct(weights, settings),
             *given,
             d_layers,
             d_small,
@@ -100,7 +107,7 @@ class Scan(torch.autograd.Function):
         )
 
 
-def _weights(weights: Sequence[Tensor], settings: ScanSettings) -> Any:
+def weight_struct(weights: Sequence[Tensor], settings: ScanSettings) -> Any:
     hidden, deter, stoch = settings.hidden, settings.deter, settings.latents * settings.classes
     shapes: list[tuple[int, ...]] = []
     for outputs, inputs in ((hidden, stoch), (3 * deter, hidden + deter), (hidden, deter)):

@@ -13,13 +13,7 @@ void sample(long rows, long width, float mix, const float* logits, const float* 
 
 // out [rows] = softmax(logits) @ values [width].
 void softmax_mean(long rows, long width, const float* logits, const float* values, float* out) {
-  each_row(rows, width, [=](long r) {
-    Vec weighted{};
-    float sum = Softmax(logits + r * width, width).sum([&](long i, long left, Vec weight) {
-      weighted += weight * load(values + i, left);
-    });
-    out[r] = total(weighted) / sum;
-  });
+  each_row(rows, width, [=](long r) { out[r] = Softmax(logits + r * width, width).mean(values); });
 }
 
 // out [rows] = -sum of shares * log_softmax(logits)[places], both [rows, targets].

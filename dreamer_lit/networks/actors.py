@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_logits
-from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.layers import MLP, mlp
 from dreamer_lit.spaces import ActionAdapter
 
 MIN_STD, MAX_STD = 0.1, 1.0
@@ -25,7 +25,7 @@ class Actor(nn.Module):
 class DiscreteActor(Actor):
     """One categorical for each component of the action."""
 
-    def __init__(self, net: nn.Module, choices: tuple[int, ...], uniform_mix: float) -> None:
+    def __init__(self, net: MLP, choices: tuple[int, ...], uniform_mix: float) -> None:
         super().__init__()
         self.net = net
         self.choices, self.uniform_mix = choices, uniform_mix

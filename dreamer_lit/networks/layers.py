@@ -32,17 +32,20 @@ def norm(width: int) -> nn.LayerNorm:
 class MLP(nn.Sequential):
     """Triples of linear, LayerNorm and SiLU, and perhaps a last linear layer."""
 
-    one_hot = 0
+    dense = 0  # how many inputs come before the one-hot ones
 
     def forward(self, value: Tensor) -> Tensor:
         if not kernels.accepts(value):
             return super().forward(value)
+        settings = (self.dense, NORM_EPS, torch.is_grad_enabled())
+        return kernels.FusedMLP.apply(value, *settings, *self.kernel_weights())
+
+    def kernel_weights(self) -> list[Tensor | None]:
         layers: list[Any] = list(self)
         weights = []
         for dense, norm in zip_longest(layers[::3], layers[1::3]):
             weights += [dense.weight, dense.bias, norm and norm.weight, norm and norm.bias]
-        settings = (max(value.shape[-1] - self.one_hot, 0), NORM_EPS, torch.is_grad_enabled())
-        return kernels.FusedMLP.apply(value, *settings, *weights)
+        return weights
 
 
 def mlp(
@@ -62,7 +65,7 @@ def mlp(
         net.extend([linear(width, hidden, bias=False), norm(hidden), nn.SiLU()])
     if outputs is not None:
         net.append(linear(hidden, outputs, scale=scale))
-    net.one_hot = one_hot
+    net.dense = inputs - one_hot
     return net
 
 

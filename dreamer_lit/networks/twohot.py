@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit import kernels
-from dreamer_lit.networks.layers import symexp, symlog
+from dreamer_lit.networks.layers import MLP, NORM_EPS, symexp, symlog
 
 
 class TwoHot(nn.Module):
@@ -36,6 +36,13 @@ class TwoHot(nn.Module):
             return symexp(kernels.softmax_mean(logits, self.bins))
         with torch.autocast(logits.device.type, enabled=False):
             return symexp(logits.float().softmax(-1) @ self.bins)
+
+    def predict(self, head: nn.Module, features: Tensor) -> Tensor:
+        """The mean of a head's logits. It takes no gradient."""
+        if isinstance(head, MLP) and kernels.accepts(features, self.bins):
+            weights = head.kernel_weights()
+            return symexp(kernels.mlp_mean(features, head.dense, NORM_EPS, weights, self.bins))
+        return self.mean(head(features))
 
     def loss(self, logits: Tensor, *targets: Tensor) -> Tensor:
         """The cross-entropy of logits [..., bins], summed over the targets, each [...]."""
