@@ -30,4 +30,10 @@ with:
         bin_limit: 20.0
         bin_power: 1.0
       world: {learning_rate: 1.0e-4, adam_betas: [0.9, 0.999], clip: 1000.0, free_nats: 1.0}
-      behaviour: {learning_rate: 1.0e-4, starts: 128, context: 4, horizon: 16, slow_rate: 0.02}
+      behaviour:
+        learning_rate: 1.0e-4
+        starts: 128
+        context: 4
+        horizon: 16
+        temperature: 1.0
+        slow_rate: 0.02

@@ -36,10 +36,10 @@ class Architecture:
         uniform_mix: Share of the uniform distribution in latents and discrete actions.
     """
 
-    deter: int = 128
-    hidden: int = 128
+    deter: int = 256
+    hidden: int = 192
     latents: int = 12
-    classes: int = 16  # torch's CPU softmax is ten times slower below 16
+    classes: int = 16  # one CPU vector
     cnn_depth: int = 8
     coder_layers: int = 1
     head_layers: int = 1
@@ -77,7 +77,7 @@ class WorldSettings:
         vector_scale: Weight of the vector reconstruction, whose errors are tiny beside the KL.
     """
 
-    learning_rate: float = 8e-3
+    learning_rate: float = 5e-3
     adam_eps: float = 1e-8
     adam_betas: tuple[float, float] = (0.8, 0.9)
     clip: float = 100.0

@@ -15,6 +15,7 @@ struct Images {
 
 constexpr long PIXELS = 4;                    // in a tile; it divides every side
 constexpr int CHANNELS = LANES == 8 ? 2 : 4;  // in a tile; AVX2 has only 16 registers
+constexpr int WIDE = 2 * CHANNELS;  // a tile with half the pixels, which reads half as many vectors
 
 // A linear map from a patch of `rows` x `length` values to one pixel's channels.
 struct PatchMap {
@@ -25,7 +26,7 @@ struct PatchMap {
   PatchMap(long rows, long length, long outputs, Weight weight)
       : rows(rows), length(length), outputs(outputs) {
     weights.reserve(rows * length * outputs);
-    each_tile<CHANNELS>(outputs, [&](long first, int count) {
+    each_tile<WIDE>(outputs, [&](long first, int count) {
       for (long row = 0; row < rows; row++)
         for (long m = 0; m < length; m++)
           for (long k = 0; k < count; k++) weights.push_back(weight(row, m, first + k));
@@ -36,16 +37,19 @@ struct PatchMap {
   // The first or last row of the patches is skipped if it lies in the border.
   void apply(const Vec* in, long pitch, long step, Vec* out, long out_step, bool at_top,
              bool at_bottom) const {
-    each_tile<CHANNELS>(outputs, [&](long first, auto count) {
-      constexpr int N = decltype(count)::value;
-      const float* w = weights.data() + (first * rows + at_top * N) * length;
-      Vec sums[PIXELS][N] = {};
-      for (long row = at_top; row < rows - at_bottom; row++)
-        for (const Vec *x = in + row * pitch, *end = x + length; x < end; x++, w += N)
-          for (long p = 0; p < PIXELS; p++)
-            for (long k = 0; k < N; k++) sums[p][k] += x[p * step] * w[k];
-      for (long p = 0; p < PIXELS; p++)
-        for (long k = 0; k < N; k++) out[p * out_step + first + k] = sums[p][k];
+    each_tile<WIDE>(outputs, [&](long first, auto count) {
+      constexpr int N = decltype(count)::value, P = N == WIDE ? PIXELS / 2 : PIXELS;
+      for (long pixel = 0; pixel < PIXELS; pixel += P) {
+        const float* w = weights.data() + (first * rows + at_top * N) * length;
+        Vec sums[P][N] = {};
+        for (long row = at_top; row < rows - at_bottom; row++)
+          for (const Vec *x = in + row * pitch + pixel * step, *end = x + length; x < end;
+               x++, w += N)
+            for (long k = 0; k < N; k++)
+              for (long p = 0; p < P; p++) sums[p][k] += x[p * step] * w[k];
+        for (long p = 0; p < P; p++)
+          for (long k = 0; k < N; k++) out[(pixel + p) * out_step + first + k] = sums[p][k];
+      }
     });
   }
 };

@@ -12,11 +12,12 @@ extern "C" void dream(long T, long N, long H, long D, long L, long K, float mix,
   const Cell cell(H, D, L, K, mix, eps, *w);
   const Network actor(layers, count, D, eps);
   const Buffer by_action = transposed(from_action, H, A);
+  const long chunk = std::min(N, chunk_for(H));
   share(N, T * (D + S), nullptr, 0, [&](long begin, long end, float*) {
-    const Buffer record(CHUNK, Record::width(H, D, S)), raw(CHUNK, width), hidden(CHUNK, width);
-    std::vector<float> logits(CHUNK * A), probs(std::max(CHUNK * A, S));
+    const Buffer record(chunk, Record::width(H, D, S)), raw(chunk, width), hidden(chunk, width);
+    std::vector<float> logits(chunk * A), probs(std::max(chunk * A, S));
     const Record s(record, H, D, S);
-    for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n)
+    for (long b = begin, n; (n = std::min(chunk, end - b)) > 0; b += n)
       for (long t = 0, top = b;; top += N) {
         const Rows state = Rows{features, D + S}.from(top), action = Rows{actions, A}.from(top);
         actor.forward(n, state, raw, 0, hidden, {logits.data(), A});

@@ -24,8 +24,9 @@ struct Buffer : Rows {
   Buffer(Buffer&&) = default;
 };
 
-constexpr long CHUNK =
-    48;  // rows that go through every layer together, while they are in the cache
+// How many rows go through all layers together. Wide layers need more to repay fetching their
+// weights.
+inline long chunk_for(long width) { return width > 256 ? 192 : 48; }
 
 // to [columns, rows] = the transpose of from [rows, columns].
 [[gnu::noinline]] inline void transpose(long rows, long columns, Rows from, Rows to) {
@@ -81,55 +82,72 @@ void product_tile(long depth, const float* a, long a_row, long a_step, Rows b, R
 [[gnu::noinline]] inline void product(long rows, long depth, long width, Rows a, Rows b, Rows start,
                                       Rows out, bool flip = false) {
   constexpr long SLAB = 256;  // of the depth; its tile of b stays in the cache for all rows
+  constexpr long PACK_FROM_ROWS = 96;  // enough to repay making that tile contiguous
   const long a_row = flip ? 1 : a.pitch, a_step = flip ? a.pitch : 1;
   for (long k = 0; k == 0 || k < depth; k += SLAB, start = out)
     each_tile<TILE_VECTORS>((width + LANES - 1) / LANES, [&](long vector, auto vectors) {
       constexpr int V = decltype(vectors)::value;
       const long column = vector * LANES;
+      const long steps = std::min(SLAB, depth - k), last = width - column - (V - 1) * LANES;
+      Rows tile = b.from(k, column);
+      Vec packed[SLAB][V];
+      if (rows >= PACK_FROM_ROWS) {
+        for (long i = 0; i < steps; i++)
+          for (int v = 0; v < V; v++)
+            packed[i][v] = load(tile[i] + v * LANES, v < V - 1 ? LANES : last);
+        tile = {reinterpret_cast<float*>(packed), V * LANES};
+      }
       each_tile<TILE_ROWS>(rows, [&](long r, auto count) {
         product_tile<decltype(count)::value, V>(
-            std::min(SLAB, depth - k), a.data + r * a_row + k * a_step, a_row, a_step,
-            b.from(k, column), start.data ? start.from(r, column) : ZEROS, out.from(r, column),
-            width - column - (V - 1) * LANES);
+            steps, a.data + r * a_row + k * a_step, a_row, a_step, tile,
+            start.data ? start.from(r, column) : ZEROS, out.from(r, column), last);
       });
     });
 }
 
-// Calls visit(place) wherever the row is not zero.
-template <class Visit>
-void each_nonzero(const float* row, long width, Visit visit) {
-  along(width, [&](long i, long left) {
-    for (unsigned bits = nonzero(load(row + i, left)); bits; bits &= bits - 1)
-      visit(i + __builtin_ctz(bits));
-  });
-}
+// Where the rows of a matrix are not zero.
+struct Nonzeros {
+  std::vector<int> places, starts{0};  // row r has places[starts[r]] up to places[starts[r + 1]]
+
+  Nonzeros(long rows, long width, Rows matrix) {
+    for (long r = 0, count = 0; r < rows; r++) {
+      if (long(places.size()) < count + width) places.resize(2 * count + width);
+      along(width, [&](long i, long left) {
+        for (unsigned bits = nonzero(load(matrix[r] + i, left)); bits; bits &= bits - 1)
+          places[count++] = i + __builtin_ctz(bits);
+      });
+      starts.push_back(count);
+    }
+  }
+};
 
 // out += a @ b, for an `a` that is mostly zeros: a sum of a few rows of b, which is a Buffer.
 [[gnu::noinline]] inline void add_sparse_product(long rows, long depth, long width, Rows a, Rows b,
                                                  Rows out) {
-  std::vector<int> places(depth);
-  for (long r = 0; r < rows; r++) {
-    long count = 0;
-    each_nonzero(a[r], depth, [&](long k) { places[count++] = k; });
-    each_tile<8>((width + LANES - 1) / LANES, [&](long first, auto vectors) {
-      constexpr int V = decltype(vectors)::value;
+  const Nonzeros found(rows, depth, a);
+  each_tile<8>((width + LANES - 1) / LANES, [&](long vector, auto vectors) {
+    constexpr int V = decltype(vectors)::value;
+    const long column = vector * LANES;
+    for (long r = 0; r < rows; r++) {
       Vec sums[V] = {};
-      for (long n = 0; n < count; n++)
-        for (int v = 0; v < V; v++)
-          sums[v] += a[r][places[n]] * load(b[places[n]] + (first + v) * LANES, LANES);
+      for (long n = found.starts[r]; n < found.starts[r + 1]; n++)
+        for (long v = 0, k = found.places[n]; v < V; v++)
+          sums[v] += a[r][k] * load(b[k] + column + v * LANES, LANES);
 #pragma GCC unroll 8
       for (int v = 0; v < V; v++)
-        add(out[r] + (first + v) * LANES, width - (first + v) * LANES, sums[v]);
-    });
-  }
+        add(out[r] + column + v * LANES, width - column - v * LANES, sums[v]);
+    }
+  });
 }
 
 // out [depth, width] += a.T @ b, for an `a` [rows, depth] that is mostly zeros.
 [[gnu::noinline]] inline void add_flipped_sparse_product(long rows, long depth, long width, Rows a,
                                                          Rows b, Rows out) {
+  const Nonzeros found(rows, depth, a);
   for (long r = 0; r < rows; r++)
-    each_nonzero(a[r], depth, [=](long k) {
+    for (long n = found.starts[r]; n < found.starts[r + 1]; n++) {
+      const long k = found.places[n];
       const float scale = a[r][k];
       along(width, [=](long i, long left) { add(out[k] + i, left, scale * load(b[r] + i, left)); });
-    });
+    }
 }

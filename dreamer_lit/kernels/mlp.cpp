@@ -9,9 +9,10 @@ void mlp(long rows, long count, long dense, float eps, const Layer* layers, floa
          const float* bins, float* out) {
   const Network network(layers, count, dense, eps);
   const long width = layers[0].outputs, outputs = layers[count - 1].outputs;
+  const long chunk = std::min(rows, chunk_for(layers[0].outputs));
   share(rows, layers[0].inputs, nullptr, 0, [&](long begin, long end, float*) {
-    const Buffer scratch(CHUNK, width), hidden(CHUNK, width), logits(bins ? CHUNK : 0, outputs);
-    for (long first = begin, n; (n = std::min(CHUNK, end - first)) > 0; first += n) {
+    const Buffer scratch(chunk, width), hidden(chunk, width), logits(bins ? chunk : 0, outputs);
+    for (long first = begin, n; (n = std::min(chunk, end - first)) > 0; first += n) {
       network.forward(n, Rows{x, layers[0].inputs}.from(first),
                       raw ? Rows{raw, width}.from(first) : Rows(scratch), raw ? rows : 0, hidden,
                       bins ? Rows(logits) : Rows{out, outputs}.from(first));
@@ -26,11 +27,12 @@ void mlp_backward(long rows, long count, long dense, float eps, const Layer* lay
                   float* raw, float* d_out, float* d_x, float* d_layers) {
   long size = 0;
   for (long l = 0; l < count; l++) size += layers[l].gradients();
+  const long chunk = std::min(rows, chunk_for(layers[0].outputs));
   share(rows, layers[0].inputs, d_layers, size, [&](long begin, long end, float* all_sums) {
     const long width = layers[0].outputs;
-    const Buffer room(3 * CHUNK, width);
-    const Rows hidden = room, passed[2] = {room.from(CHUNK), room.from(2 * CHUNK)};
-    for (long first = begin, n; (n = std::min(CHUNK, end - first)) > 0; first += n) {
+    const Buffer room(3 * chunk, width);
+    const Rows hidden = room, passed[2] = {room.from(chunk), room.from(2 * chunk)};
+    for (long first = begin, n; (n = std::min(chunk, end - first)) > 0; first += n) {
       const Rows raws = Rows{raw, width}.from(first);
       Rows gradient = Rows{d_out, layers[count - 1].outputs}.from(first);
       if (layers[count - 1].gain) {  // the norm works in place, and d_out is the caller's

@@ -32,9 +32,10 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
           float* probs) {
   const long S = L * K, W = Record::width(H, D, S);
   const Cell cell(H, D, L, K, mix, eps, *w);
+  const long chunk = std::min(B, chunk_for(H));
   share(B, T * W, nullptr, 0, [&](long begin, long end, float*) {
-    const Buffer scratch(CHUNK, W);
-    for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n)
+    const Buffer scratch(chunk, W);
+    for (long b = begin, n; (n = std::min(chunk, end - b)) > 0; b += n)
       for (long t = 0; t < T; t++) {
         const long top = t * B + b;
         const Record s(records ? Rows{records, W}.from(top) : Rows(scratch), H, D, S);
@@ -57,15 +58,16 @@ void scan_backward(long T, long B, long H, long D, long L, long K, float mix, fl
                    const Weights* w, const bool* first, float* records, const float* d_deter,
                    const float* d_stoch, const float* d_probs, float* d_layers, float* d_small) {
   const long S = L * K, W = Record::width(H, D, S);
+  const long chunk = std::min(B, chunk_for(H));
   share(B, T * W, d_small, 4 * H + 7 * D, [&](long begin, long end, float* input_sums) {
     float *gate_sums = input_sums + 2 * H, *hidden_sums = gate_sums + 6 * D,
           *d_initial = hidden_sums + 2 * H;
-    const Buffer d_joined(CHUNK, H + D), carried_stoch(CHUNK, S);
+    const Buffer d_joined(chunk, H + D), carried_stoch(chunk, S);
     const Rows carried_deter = d_joined.from(0, H);
     auto forget = [&](long r) {
       std::fill_n(carried_deter[r], D, 0.f), std::fill_n(carried_stoch[r], S, 0.f);
     };
-    for (long b = begin, n; (n = std::min(CHUNK, end - b)) > 0; b += n) {
+    for (long b = begin, n; (n = std::min(chunk, end - b)) > 0; b += n) {
       for (long r = 0; r < n; r++) forget(r);
       for (long t = T - 1; t >= 0; t--) {
         const long top = t * B + b;
