@@ -10,7 +10,6 @@ data:
   sequence_length: 6
 model:
   size: {deter: 48, hidden: 48, latents: 4}
-  world: {learning_rate: 5.0e-3}
   behaviour: {starts: 96}
 task_switch:
   max_steps: 24_000

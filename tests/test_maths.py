@@ -9,6 +9,7 @@ from pytest import approx
 from dreamer_lit import grading
 from dreamer_lit.dreamer.actor_critic import ReturnScale
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
+from dreamer_lit.dreamer.rssm import RSSM
 from dreamer_lit.metrics.gauge import grading_quality, outcomes
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.actors import ContinuousActor
@@ -123,6 +124,17 @@ def test_return_scale_is_the_running_range_and_at_least_one():
     scale = ReturnScale(0.5)
     assert [scale(torch.arange(101.0)).item() for _ in range(2)] == approx([45, 67.5])
     assert ReturnScale(0.5)(torch.linspace(0, 1, 50)).item() == 1
+
+
+@pytest.mark.parametrize("temperature, share", [(1.0, 0.725), (0.5, 0.896)])
+def test_dream_temperature(temperature, share):
+    """Odds of 3 to 1 with a mix of 0.1; at half the temperature, 9 to 1 with a mix of 0.01."""
+    rssm = RSSM(1, 1, 2, 2, 1, 2, uniform_mix=0.1).requires_grad_(False)
+    rssm.prior_net[-1].weight.zero_()
+    rssm.prior_net[-1].bias.copy_(torch.tensor([3.0, 1.0]).log())
+    noise = torch.tensor([share - 1e-3, share + 1e-3])[:, None, None]
+    state = rssm.imagine_step(rssm.initial(2), torch.zeros(2, 1), noise, temperature)
+    assert state.stoch.tolist() == [[1, 0], [0, 1]]
 
 
 def test_gaussian_likelihood_is_torchs():

@@ -7,6 +7,10 @@ config:
       init_args: {by_phase: [14400, 38400, 14400, 14400]}
     gauge: null
     evaluation: {every: 3}
+    model:
+      size: {deter: 128, hidden: 128}
+      world: {learning_rate: 8.0e-3}
+      behaviour: {temperature: 1.0}
 arms:
   fifo: [fifo, {data: {retention: {capacity: 32768}}}]
   arrow: [arrow, {data: {retention: {capacity: 32768}}}]

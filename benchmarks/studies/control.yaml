@@ -12,13 +12,13 @@ arms:
       model:
         size: {deter: 64, hidden: 64, latents: 8}
         world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999], vector_scale: 500.0}
-        behaviour: {discount: 0.99, horizon: 15, starts: 128, entropy: 3.0e-4}
+        behaviour: {discount: 0.99, horizon: 15, starts: 128, entropy: 3.0e-4, temperature: 1.0}
   pendulum:
     - data: {tasks: [{id: Pendulum-v1, bar: -200}], batch_size: 16}
       model:
         size: {deter: 64, hidden: 64, latents: 8}
         world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
-        behaviour: {discount: 0.98, horizon: 15, starts: 128, entropy: 1.0e-3}
+        behaviour: {discount: 0.98, horizon: 15, starts: 128, entropy: 1.0e-3, temperature: 1.0}
   cartpole_sac:
     - sac
     - data: {tasks: [{id: CartPole-v1, bar: 475}], pattern: {steps_per_update: 4}}

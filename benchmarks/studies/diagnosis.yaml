@@ -8,4 +8,8 @@ arms:
         class_path: FixedBudget
         init_args: {by_phase: [19200, 38400, 24000, 28800]}
       gauge: null
+      model:
+        size: {deter: 128, hidden: 128}
+        world: {learning_rate: 8.0e-3}
+        behaviour: {temperature: 1.0}
       evaluation: {every: 3}

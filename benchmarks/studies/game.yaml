@@ -15,7 +15,10 @@ arms:
         pattern: {steps_per_update: 8}
         batch_size: 10
         sequence_length: 20
-      model: {behaviour: {starts: 96, horizon: 12, discount: 0.97, entropy: 3.0e-4}}
+      model:
+        size: {deter: 128, hidden: 128}
+        world: {learning_rate: 8.0e-3}
+        behaviour: {starts: 96, horizon: 12, discount: 0.97, entropy: 3.0e-4, temperature: 1.0}
       gauge: null
       evaluation: {episodes: 8, fresh_episodes: 30, greedy: false}
       task_switch: {rounds: 2, max_steps: 14400}

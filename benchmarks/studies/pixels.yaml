@@ -9,6 +9,7 @@ arms:
         batch_size: 14
         sequence_length: 10
       model:
+        size: {deter: 128, hidden: 128}
         world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
-        behaviour: {starts: 128}
+        behaviour: {starts: 128, temperature: 1.0}
       task_switch: {rounds: 2}

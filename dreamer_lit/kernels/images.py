@@ -4,6 +4,7 @@
 flattened and joined from the image up.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.autograd.function import once_differentiable
 
-from dreamer_lit.kernels.library import call
+from dreamer_lit.kernels.library import call, shaped
 
 SMALLEST_SIDE = 4
 
@@ -19,12 +20,20 @@ SMALLEST_SIDE = 4
 def _sizes(pixels: Tensor, widths: list[int], eps: float) -> tuple[Any, ...]:
     layers = len(widths) - 1
     side = SMALLEST_SIDE << layers
-    if pixels.shape[1:] != (side, side, widths[0]) or pixels.dtype != torch.uint8:
+    if (
+        pixels.shape[1:] != (side, side, widths[0])
+        or pixels.dtype != torch.uint8
+        or not pixels.is_cpu
+    ):
         raise ValueError(
-            f"Expected uint8 images of {side} x {side} x {widths[0]}, but got {pixels.dtype} "
-            f"of shape {tuple(pixels.shape)}."
+            f"Expected uint8 images of {side} x {side} x {widths[0]} on the CPU, "
+            f"but got {pixels.type()} of shape {tuple(pixels.shape)}."
         )
     return len(pixels), layers, side, eps, torch.tensor(widths)
+
+
+def _weight_count(widths: list[int]) -> int:
+    return sum(16 * big * small for big, small in pairwise(widths))
 
 
 class Encode(Function):
@@ -35,6 +44,7 @@ class Encode(Function):
         ctx: Any, parameters: Tensor, pixels: Tensor, widths: list[int], eps: float
     ) -> Tensor:
         ctx.sizes, pixels = _sizes(pixels, widths, eps), pixels.contiguous()
+        parameters = shaped(parameters, _weight_count(widths) + 2 * sum(widths[1:]))
         ctx.save_for_backward(parameters, pixels)
         embedding = parameters.new_empty(len(pixels), SMALLEST_SIDE**2 * widths[-1])
         call("encode", *ctx.sizes, parameters, pixels, embedding, None, None)
@@ -57,6 +67,7 @@ class DecodingError(Function):
         ctx: Any, parameters: Tensor, seed: Tensor, pixels: Tensor, widths: list[int], eps: float
     ) -> Tensor:
         seed = seed.contiguous().view(len(pixels), SMALLEST_SIDE**2 * widths[-1])
+        parameters = shaped(parameters, _weight_count(widths) + 2 * sum(widths[:-1]) - widths[0])
         errors = seed.new_empty(len(seed))
         d_seed, d_parameters = torch.empty_like(seed), torch.empty_like(parameters)
         inputs = (parameters, pixels.contiguous(), seed)
