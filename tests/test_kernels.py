@@ -89,11 +89,11 @@ def test_mlp(rows, dense, hidden, layers, outputs):
         torch.testing.assert_close(net(value), plainly(lambda: net(value))(), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("given_state", [False, True])
+@pytest.mark.parametrize("given_state, restarts", [(False, 0.3), (True, 0.3), (True, 0.0)])
 @pytest.mark.parametrize("batch, deter, hidden, classes", [(1, 5, 3, 2), (53, 40, 32, 18)])
-def test_time_loop(batch, deter, hidden, classes, given_state):
+def test_time_loop(batch, deter, hidden, classes, given_state, restarts):
     rssm = RSSM(3, 6, deter, hidden, 3, classes, 0.05)
-    first = torch.rand(5, batch) < 0.3
+    first = torch.rand(5, batch) < restarts
     start = State(torch.randn(batch, deter), one_hots(batch, 3, classes)) if given_state else None
 
     def observe(embed, action):

@@ -77,9 +77,8 @@ class RSSM(nn.Module):
         """
         action = self.from_action(action.clamp(-1, 1))
         if not torch.is_grad_enabled() and kernels.accepts(action, noise, *state):
-            inputs = (action[None], None, None, None, state.features, noise[None])
-            settings, weights = self.prior_for_kernels(temperature)
-            deter, stoch, _ = kernels.Scan.apply(*inputs, settings, False, *weights)
+            inputs = kernels.ScanInputs(action[None], state.features, noise[None])
+            deter, stoch, _ = kernels.scan(inputs, *self.prior_for_kernels(temperature))
             return State(deter[0], stoch[0])
         deter = self._recur(state, action)
         logits = self.prior_net(deter).float() / temperature
@@ -100,7 +99,7 @@ class RSSM(nn.Module):
         as row 0 does when `state` is None.
         """
         steps, batch = first.shape
-        learns_start = state is not None and any(part.requires_grad for part in state)
+        starts_learn = state is not None and any(part.requires_grad for part in state)
         # Acting takes one step at a time, and seldom needs the initial state.
         goes_on = state is not None and first.is_cpu and not first.any()
         initial = state if goes_on and state else self.initial(batch)
@@ -108,13 +107,10 @@ class RSSM(nn.Module):
             state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])
         actions = self.from_action(action.clamp(-1, 1) * ~first[..., None])
         noise = torch.rand(steps, batch, self.latents, 1, device=embeds.device)
-        if sample and not learns_start and kernels.accepts(actions, embeds, *state):
-            inputs = (actions, embeds, initial.features[0], first, state.features, noise)
-            head = [self.from_deter.weight, self.posterior_norm.weight, self.posterior_norm.bias]
-            head += [self.to_posterior.weight, self.posterior_bias]
-            settings, weights = self._for_kernels(self.uniform_mix, head)
-            learns = torch.is_grad_enabled()
-            deter, stoch, probs = kernels.Scan.apply(*inputs, settings, learns, *weights)
+        if sample and not starts_learn and kernels.accepts(actions, embeds, *state):
+            restarts = () if goes_on else (initial.features[0], first)
+            inputs = kernels.ScanInputs(actions, state.features, noise, embeds, *restarts)
+            deter, stoch, probs = kernels.scan(inputs, *self._posterior_for_kernels())
             return State(deter, stoch), probs
 
         outputs = []
@@ -158,6 +154,11 @@ class RSSM(nn.Module):
         *hidden, weight, bias = self.prior_net.parameters()
         head = [*hidden, weight / temperature, bias / temperature]
         return self._for_kernels(self.uniform_mix ** (1 / temperature), head)
+
+    def _posterior_for_kernels(self) -> _KernelInputs:
+        head = [self.from_deter.weight, self.posterior_norm.weight, self.posterior_norm.bias]
+        head += [self.to_posterior.weight, self.posterior_bias]
+        return self._for_kernels(self.uniform_mix, head)
 
     def _for_kernels(self, uniform_mix: float, head: Sequence[Tensor]) -> _KernelInputs:
         """`head` has the weights from deter to the latents' logits."""

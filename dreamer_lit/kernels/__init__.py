@@ -3,20 +3,21 @@
 from dreamer_lit.kernels.dream import dream
 from dreamer_lit.kernels.images import DecodingError, Encode
 from dreamer_lit.kernels.library import accepts
-from dreamer_lit.kernels.mlp import FusedMLP, mlp_mean
-from dreamer_lit.kernels.scan import Scan, ScanSettings
+from dreamer_lit.kernels.mlp import mlp, mlp_mean
+from dreamer_lit.kernels.scan import ScanInputs, ScanSettings, scan
 from dreamer_lit.kernels.softmax import CrossEntropy, sample, softmax_mean
 
 __all__ = [
     "CrossEntropy",
     "DecodingError",
     "Encode",
-    "FusedMLP",
-    "Scan",
+    "ScanInputs",
     "ScanSettings",
     "accepts",
     "dream",
+    "mlp",
     "mlp_mean",
     "sample",
+    "scan",
     "softmax_mean",
 ]

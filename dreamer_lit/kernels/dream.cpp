@@ -9,9 +9,9 @@ extern "C" void dream(long T, long N, long H, long D, long L, long K, float mix,
                       float action_mix, const float* latent_noise, const float* action_noise,
                       float* features, float* actions) {
   const long S = L * K, A = layers[count - 1].outputs, width = layers[0].outputs;
-  const Cell cell(H, D, L, K, mix, eps, *w);
-  const Network actor(layers, count, D, eps);
-  const Buffer by_action = transposed(from_action, H, A);
+  const Cell cell(H, D, L, K, mix, eps, *w, T * N);
+  const Network actor(layers, count, D, eps, T * N);
+  const Linear by_action(from_action, H, A, A, T * N);
   const long chunk = std::min(N, chunk_for(H));
   share(N, T * (D + S), nullptr, 0, [&](long begin, long end, float*) {
     const Buffer record(chunk, Record::width(H, D, S)), raw(chunk, width), hidden(chunk, width);
@@ -28,7 +28,7 @@ extern "C" void dream(long T, long N, long H, long D, long L, long K, float mix,
           std::copy_n(state[r], D, s.joined[r] + H);
           std::copy_n(state[r] + D, S, s.stoch[r]);
         }
-        product(n, A, H, action, by_action, ZEROS, s.input_raw);
+        by_action(n, action, ZEROS, s.input_raw);
         cell.step(n, s, ZEROS, latent_noise + top * L, state.from(N), state.from(N, D),
                   {probs.data(), 0});
       }

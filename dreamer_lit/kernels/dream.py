@@ -22,11 +22,11 @@ def dream(
 ) -> tuple[Tensor, Tensor]:
     """Features [H, N, F] and one-hot actions, from starts [N, F] and noise [H - 1, N, latents, 1].
 
-    `prior` has the weights that `Scan` takes, and `actor` those that `FusedMLP` takes.
+    `prior` has the weights that `scan` takes, and `actor` those that `mlp` takes.
     """
     rows, width = (
         (len(noise) + 1, len(starts)),
-        settings.deter + settings.latents * settings.classes,
+        settings.deter + settings.stoch,
     )
     features, actions = starts.new_empty(*rows, width), starts.new_empty(*rows, len(actor[-4]))
     features[0] = starts

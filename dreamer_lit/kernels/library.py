@@ -18,15 +18,8 @@ from torch import Tensor
 
 SWITCH = "DREAMER_LIT_KERNELS"
 SOURCES = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".cpp", ".h"))
-FLAGS = [
-    "-std=c++17",
-    "-O2",
-    "-fpeel-loops",
-    "-march=native",
-    "-ffp-contract=fast",
-    "-fno-math-errno",
-]
-FLAGS += ["-fno-strict-aliasing", "-fPIC", "-shared"]
+FLAGS = ["-std=c++17", "-O2", "-fpeel-loops", "-march=native", "-ffp-contract=fast"]
+FLAGS += ["-fno-math-errno", "-fno-strict-aliasing", "-fPIC", "-shared"]
 if sys.platform == "linux":
     FLAGS += ["-fopenmp"]  # torch has loaded the same runtime, so its threads are reused
 

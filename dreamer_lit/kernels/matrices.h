@@ -46,12 +46,6 @@ inline long chunk_for(long width) { return width > 256 ? 192 : 48; }
     for (long j = i < whole_rows ? whole_columns : 0; j < columns; j++) to[j][i] = from[i][j];
 }
 
-inline Buffer transposed(float* matrix, long rows, long columns) {
-  Buffer result(columns, rows);
-  transpose(rows, columns, {matrix, columns}, result);
-  return result;
-}
-
 constexpr int TILE_ROWS = 6, TILE_VECTORS = LANES == 16 ? 4 : 2;  // as many as fit the registers
 
 template <int R, int V>

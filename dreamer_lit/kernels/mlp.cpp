@@ -7,9 +7,9 @@ extern "C" {
 // `raw` is null if no backward pass follows. With `bins`, out is [rows]: softmax(outputs) @ bins.
 void mlp(long rows, long count, long dense, float eps, const Layer* layers, float* x, float* raw,
          const float* bins, float* out) {
-  const Network network(layers, count, dense, eps);
+  const Network network(layers, count, dense, eps, rows);
   const long width = layers[0].outputs, outputs = layers[count - 1].outputs;
-  const long chunk = std::min(rows, chunk_for(layers[0].outputs));
+  const long chunk = std::min(rows, chunk_for(width));
   share(rows, layers[0].inputs, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(chunk, width), hidden(chunk, width), logits(bins ? chunk : 0, outputs);
     for (long first = begin, n; (n = std::min(chunk, end - first)) > 0; first += n) {

@@ -1,6 +1,6 @@
 // An MLP: linear, LayerNorm and SiLU layers, and perhaps a last one that is linear alone.
 #pragma once
-#include "matrices.h"
+#include "linear.h"
 #include "norm.h"
 
 struct Layer {
@@ -15,27 +15,24 @@ struct Layer {
 
 struct Network {
   const Layer* layers;
-  long count, dense;  // the inputs after the first `dense` are mostly zeros
+  long count;
   float eps;
-  std::vector<Buffer> tables;
+  std::vector<Linear> linears;
 
-  Network(const Layer* layers, long count, long dense, float eps)
-      : layers(layers), count(count), dense(dense), eps(eps) {
-    for (long l = 0; l < count; l++)
-      tables.push_back(transposed(layers[l].weight, layers[l].outputs, layers[l].inputs));
+  Network(const Layer* layers, long count, long dense, float eps, long all_rows)
+      : layers(layers), count(count), eps(eps) {
+    for (const Layer* l = layers; l < layers + count; l++)
+      linears.emplace_back(l->weight, l->outputs, l->inputs, l == layers ? dense : l->inputs,
+                           all_rows);
   }
 
   // For n rows. Layer l's values before its norm go to `raw`, from row l * spacing on.
   void forward(long n, Rows input, Rows raw, long spacing, Rows hidden, Rows out) const {
     for (long l = 0; l < count; l++) {
       const Layer& layer = layers[l];
-      const long split = l ? layer.inputs : dense;
       const Rows output = l + 1 < count ? hidden : out;
       const Rows sums = layer.gain ? raw.from(l * spacing) : output;
-      product(n, split, layer.outputs, input, tables[l], {layer.bias, 0}, sums);
-      if (split < layer.inputs)
-        add_sparse_product(n, layer.inputs - split, layer.outputs, input.from(0, split),
-                           tables[l].from(split), sums);
+      linears[l](n, input, {layer.bias, 0}, sums);
       for (long r = 0; layer.gain && r < n; r++) layer.normalised(sums[r], eps).activate(output[r]);
       input = output;
     }

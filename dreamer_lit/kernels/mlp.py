@@ -1,4 +1,8 @@
-"""Autograd for the MLP kernel."""
+"""The MLP kernel.
+
+`weights` has four for each layer: weight, bias, and the norm's gain and bias, or None. Hidden
+layers have one width. The inputs after the first `dense` are mostly zeros.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,24 +14,39 @@ from torch.autograd.function import once_differentiable
 from dreamer_lit.kernels.library import address, call, shaped, struct
 
 
-class FusedMLP(torch.autograd.Function):
-    """`weights` has four for each layer: weight, bias, and the norm's gain and bias, or None.
+def mlp(value: Tensor, dense: int, eps: float, weights: Sequence[Any]) -> Tensor:
+    if torch.is_grad_enabled():
+        return _Learning.apply(value.contiguous(), dense, eps, *weights)
+    return _forward(value.contiguous(), dense, eps, weights)
 
-    Hidden layers have one width. The inputs after the first `dense` are mostly zeros.
-    """
 
+def mlp_mean(value: Tensor, dense: int, eps: float, weights: Sequence[Any], bins: Tensor) -> Tensor:
+    """softmax(the MLP's outputs) @ bins, without storing the outputs. It takes no gradient."""
+    return _forward(value.contiguous(), dense, eps, weights, bins=shaped(bins, len(weights[-4])))
+
+
+def _forward(
+    value: Tensor,
+    dense: int,
+    eps: float,
+    weights: Sequence[Any],
+    raw: Tensor | None = None,
+    bins: Tensor | None = None,
+) -> Tensor:
+    rows, layers = value.shape[:-1], layer_structs(weights, value.shape[-1])
+    out = value.new_empty((*rows, len(weights[-4])) if bins is None else rows)
+    call("mlp", rows.numel(), len(weights) // 4, dense, eps, layers, value, raw, bins, out)
+    return out
+
+
+class _Learning(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, value: Tensor, dense: int, eps: float, learns: bool, *weights: Any
-    ) -> Tensor:
-        value, count, rows = value.contiguous(), len(weights) // 4, value.shape[:-1].numel()
-        layers = layer_structs(weights, value.shape[-1])
-        raw = value.new_empty(count, rows, len(weights[0])) if learns else None
-        out = value.new_empty(*value.shape[:-1], len(weights[-4]))
+    def forward(ctx: Any, value: Tensor, dense: int, eps: float, *weights: Any) -> Tensor:
+        count, rows = len(weights) // 4, value.shape[:-1].numel()
+        raw = value.new_empty(count, rows, len(weights[0]))
         ctx.sizes = (rows, count, dense, eps)
         ctx.save_for_backward(value, raw, *weights)
-        call("mlp", *ctx.sizes, layers, value, raw, None, out)
-        return out
+        return _forward(value, dense, eps, weights, raw)
 
     @staticmethod
     @once_differentiable
@@ -45,15 +64,7 @@ class FusedMLP(torch.autograd.Function):
             part = part.view(-1, len(weight))
             found += [part[:-3].T, *part[-3:].unbind()]
         pairs = zip(weights, found, strict=True)
-        return d_value, None, None, None, *(None if w is None else d for w, d in pairs)
-
-
-def mlp_mean(value: Tensor, dense: int, eps: float, weights: Sequence[Any], bins: Tensor) -> Tensor:
-    """softmax(the MLP's outputs) @ bins, without storing the outputs. It takes no gradient."""
-    out, layers = value.new_empty(value.shape[:-1]), layer_structs(weights, value.shape[-1])
-    sizes = (out.numel(), len(weights) // 4, dense, eps)
-    call("mlp", *sizes, layers, value.contiguous(), None, shaped(bins, len(weights[-4])), out)
-    return out
+        return d_value, None, None, *(None if w is None else d for w, d in pairs)
 
 
 def layer_structs(weights: Sequence[Any], inputs: int) -> Any:
@@ -61,7 +72,7 @@ def layer_structs(weights: Sequence[Any], inputs: int) -> Any:
     fields = []
     for at in range(0, len(weights), 4):
         weight, bias, gain, shift = weights[at : at + 4]
-        outputs = len(weight if gain is None else weights[0])
+        outputs = (weight if gain is None else weights[0]).shape[0]
         fields += [inputs, outputs, address(weight, outputs, inputs)]
         fields += [0 if part is None else address(part, outputs) for part in (bias, gain, shift)]
         inputs = outputs

@@ -27,11 +27,11 @@ extern "C" {
 // `starts` [B, D + S] comes before row 0, and `initial` [D + S] before any row that is `first`.
 // `first` and `embeds` may be null, and `records` is if no backward pass follows.
 void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, const Weights* w,
-          const bool* first, const float* initial, const float* starts, const float* actions,
-          float* embeds, const float* noise, float* records, float* deter, float* stoch,
+          const float* actions, const float* starts, const float* noise, float* embeds,
+          const float* initial, const bool* first, float* records, float* deter, float* stoch,
           float* probs) {
   const long S = L * K, W = Record::width(H, D, S);
-  const Cell cell(H, D, L, K, mix, eps, *w);
+  const Cell cell(H, D, L, K, mix, eps, *w, T * B);
   const long chunk = std::min(B, chunk_for(H));
   share(B, T * W, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(chunk, W);

@@ -1,6 +1,6 @@
 // One step of the RSSM. Its last layers are the posterior's, or in a dream the prior's.
 #pragma once
-#include "matrices.h"
+#include "linear.h"
 #include "norm.h"
 #include "softmax.h"
 
@@ -49,9 +49,9 @@ struct Cell {
   long H, D, L, K, S;
   float mix, eps;
   const Weights& w;
-  Buffer from_stoch, gates, from_deter, to_logits;
+  Linear from_stoch, gates, from_deter, to_logits;
 
-  Cell(long H, long D, long L, long K, float mix, float eps, const Weights& w)
+  Cell(long H, long D, long L, long K, float mix, float eps, const Weights& w, long all_rows)
       : H(H),
         D(D),
         L(L),
@@ -60,26 +60,26 @@ struct Cell {
         mix(mix),
         eps(eps),
         w(w),
-        from_stoch(transposed(w.from_stoch, H, S)),
-        gates(transposed(w.gates, 3 * D, H + D)),
-        from_deter(transposed(w.from_deter, H, D)),
-        to_logits(transposed(w.to_logits, S, H)) {}
+        from_stoch(w.from_stoch, H, S, 0, all_rows),
+        gates(w.gates, 3 * D, H + D, H + D, all_rows),
+        from_deter(w.from_deter, H, D, D, all_rows),
+        to_logits(w.to_logits, S, H, H, all_rows) {}
 
   // For n rows. `s` comes with the old state, and with the projected action in `input_raw`.
   void step(long n, const Record& s, Rows embed, const float* noise, Rows deter, Rows stoch,
             Rows probs) const {
-    add_sparse_product(n, S, H, s.stoch, from_stoch, s.input_raw);
+    from_stoch(n, s.stoch, s.input_raw, s.input_raw);
     for (long r = 0; r < n; r++)
       Normalised(s.input_raw[r], w.input_gain, w.input_bias, H, eps).activate(s.joined[r]);
 
-    product(n, H + D, 3 * D, s.joined, gates, ZEROS, s.gates);
+    gates(n, s.joined, ZEROS, s.gates);
     for (long r = 0; r < n; r++)
       gru({s.gates[r], w.gate_gain, w.gate_bias, 3 * D, eps}, s.joined[r] + H, deter[r]);
 
-    product(n, D, H, deter, from_deter, embed, s.hidden_raw);
+    from_deter(n, deter, embed, s.hidden_raw);
     for (long r = 0; r < n; r++)
       Normalised(s.hidden_raw[r], w.hidden_gain, w.hidden_bias, H, eps).activate(s.hidden[r]);
-    product(n, H, S, s.hidden, to_logits, {w.logit_bias, 0}, s.logits);
+    to_logits(n, s.hidden, {w.logit_bias, 0}, s.logits);
     for (long r = 0; r < n; r++) draw(L, K, mix, s.logits[r], noise + r * L, stoch[r], probs[r]);
   }
 };

@@ -1,4 +1,4 @@
-"""Autograd for the RSSM's time loop."""
+"""The kernel for the RSSM's time loop."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,63 +18,68 @@ class ScanSettings(NamedTuple):
     uniform_mix: float
     eps: float
 
+    @property
+    def stoch(self) -> int:
+        return self.latents * self.classes
 
-class Scan(torch.autograd.Function):
-    """Deter, stoch and probabilities [T, B, ...], from projected actions and embeddings.
 
-    `starts` [B, F] comes before row 0 and takes no gradient. `initial` [F] comes before each row
-    that is `first`. `weights` are as in rssm.h's `Weights`.
-    """
+class ScanInputs(NamedTuple):
+    actions: Tensor  # [T, B, hidden], projected
+    starts: Tensor  # [B, F], the state before row 0; it takes no gradient
+    noise: Tensor  # [T, B, latents, 1]
+    embeds: Tensor | None = None  # [T, B, hidden], projected
+    initial: Tensor | None = None  # [F], the state before each row that is `first`
+    first: Tensor | None = None  # [T, B]
 
+
+Outputs = tuple[Tensor, Tensor, Tensor]
+
+
+def scan(inputs: ScanInputs, settings: ScanSettings, weights: Sequence[Tensor]) -> Outputs:
+    """Deter, stoch and probabilities [T, B, ...]. `weights` are as in rssm.h's `Weights`."""
+    rows, width = inputs.actions.shape[:2], settings.deter + settings.stoch
+    actions, starts, noise, embeds, initial, first = inputs
+    inputs = ScanInputs(
+        shaped(actions, *rows, settings.hidden),
+        shaped(starts, rows[1], width),
+        shaped(noise, *rows, settings.latents, 1),
+        None if embeds is None else shaped(embeds, *rows, settings.hidden),
+        None if initial is None else shaped(initial, width),
+        None if first is None else shaped(first.bool(), *rows),
+    )
+    if torch.is_grad_enabled():
+        return _Learning.apply(settings, *inputs, *weights)
+    return _forward(inputs, settings, weights, None)
+
+
+def _forward(
+    inputs: ScanInputs, settings: ScanSettings, weights: Sequence[Tensor], records: Tensor | None
+) -> Outputs:
+    rows, empty = inputs.actions.shape[:2], inputs.actions.new_empty
+    deter, stoch = empty(*rows, settings.deter), empty(*rows, settings.stoch)
+    outputs = (deter, stoch, empty(*rows, settings.latents, settings.classes))
+    call("scan", *rows, *settings, weight_struct(weights, settings), *inputs, records, *outputs)
+    return outputs
+
+
+class _Learning(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any,
-        actions: Tensor,
-        embeds: Tensor | None,
-        initial: Tensor | None,
-        first: Tensor | None,
-        starts: Tensor,
-        noise: Tensor,
-        settings: ScanSettings,
-        learns: bool,
-        *weights: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        hidden, deter, latents, classes, *_ = settings
-        rows, stoch = actions.shape[:2], latents * classes
-        first = None if first is None else shaped(first.bool(), *rows)
-        inputs = (
-            None if initial is None else shaped(initial, deter + stoch),
-            shaped(starts, rows[1], deter + stoch),
-            shaped(actions, *rows, hidden),
-            None if embeds is None else shaped(embeds, *rows, hidden),
-            shaped(noise, *rows, latents, 1),
-        )
-        records = actions.new_empty(*rows, 4 * (hidden + deter) + 2 * stoch) if learns else None
-        outputs = (
-            actions.new_empty(*rows, deter),
-            actions.new_empty(*rows, stoch),
-            actions.new_empty(*rows, latents, classes),
-        )
-        call(
-            "scan",
-            *rows,
-            *settings,
-            weight_struct(weights, settings),
-            first,
-            *inputs,
-            records,
-            *outputs,
-        )
+    def forward(ctx: Any, settings: ScanSettings, *tensors: Any) -> Outputs:
+        count = len(ScanInputs._fields)
+        inputs, weights = ScanInputs(*tensors[:count]), tensors[count:]
+        width = 4 * (settings.hidden + settings.deter) + 2 * settings.stoch
+        records = inputs.actions.new_empty(*inputs.actions.shape[:2], width)
+        outputs = _forward(inputs, settings, weights, records)
         ctx.settings = settings
-        ctx.save_for_backward(first, records, outputs[0], *weights)
+        ctx.save_for_backward(inputs.first, records, outputs[0], *weights)
         return outputs
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         first, records, deters, *weights = ctx.saved_tensors
-        hidden, deter, latents, classes, *_ = settings = ctx.settings
-        rows, stoch = records.shape[:2], latents * classes
+        settings, rows = ctx.settings, records.shape[:2]
+        hidden, deter, stoch = settings.hidden, settings.deter, settings.stoch
         widths = [hidden, 3 * deter, hidden, stoch]
         small = [hidden, hidden, 3 * deter, 3 * deter, hidden, hidden, deter]
         d_layers, d_small = records.new_empty(*rows, sum(widths)), records.new_empty(sum(small))
@@ -94,12 +99,12 @@ class Scan(torch.autograd.Function):
         inputs = records.flatten(0, 1)[:, : stoch + 2 * hidden + deter]
         old_stoch, joined, hiddens = inputs.split([stoch, hidden + deter, hidden], 1)
         *d_norms, d_initial = d_small.split(small)
-        _, has_embeds, has_initial, *_ = ctx.needs_input_grad
+        has_embeds, has_initial = ctx.needs_input_grad[4:6]
         return (
-            d_input.unflatten(0, rows),
+            *(None, d_input.unflatten(0, rows), None, None),
             d_hidden.unflatten(0, rows) if has_embeds else None,
             torch.cat([d_initial, d_initial.new_zeros(stoch)]) if has_initial else None,
-            *[None] * 5,
+            None,
             *(d_input.T @ old_stoch, *d_norms[:2]),
             *(d_gates.T @ joined, *d_norms[2:4]),
             *(d_hidden.T @ deters.flatten(0, 1), *d_norms[4:]),
@@ -108,7 +113,7 @@ class Scan(torch.autograd.Function):
 
 
 def weight_struct(weights: Sequence[Tensor], settings: ScanSettings) -> Any:
-    hidden, deter, stoch = settings.hidden, settings.deter, settings.latents * settings.classes
+    hidden, deter, stoch = settings.hidden, settings.deter, settings.stoch
     shapes: list[tuple[int, ...]] = []
     for outputs, inputs in ((hidden, stoch), (3 * deter, hidden + deter), (hidden, deter)):
         shapes += [(outputs, inputs), (outputs,), (outputs,)]

@@ -37,8 +37,7 @@ class MLP(nn.Sequential):
     def forward(self, value: Tensor) -> Tensor:
         if not kernels.accepts(value):
             return super().forward(value)
-        settings = (self.dense, NORM_EPS, torch.is_grad_enabled())
-        return kernels.FusedMLP.apply(value, *settings, *self.kernel_weights())
+        return kernels.mlp(value, self.dense, NORM_EPS, self.kernel_weights())
 
     def kernel_weights(self) -> list[Tensor | None]:
         layers: list[Any] = list(self)
