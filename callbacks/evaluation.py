@@ -20,6 +20,8 @@ class Evaluation(RoundCallback):
         every: Rounds between two evaluations. A phase's last round is always evaluated.
         greedy: Take the most likely action, not a sample.
         max_steps: Cut an episode after this many decisions.
+        unreached_episodes: The most episodes in a round for a task that training has not reached.
+            These mostly run to their time limit, and decide nothing. Null gives them `episodes`.
     """
 
     part = "evaluation"
@@ -31,14 +33,20 @@ class Evaluation(RoundCallback):
         every: int = 1,
         greedy: bool = True,
         max_steps: int = MAX_EPISODE_STEPS,
+        unreached_episodes: int | None = 5,
     ) -> None:
         require_positive(episodes=episodes, fresh_episodes=fresh_episodes)
-        require_positive(every=every, max_steps=max_steps)
+        require_positive(every=every, max_steps=max_steps, unreached_episodes=unreached_episodes)
         self.episodes, self.fresh_episodes, self.every = episodes, fresh_episodes, every
         self.greedy, self.max_steps = greedy, max_steps
+        self.unreached_episodes = unreached_episodes
 
     def play(
-        self, agent: Agent, data: ReplayDataModule, episodes: int, rng: np.random.Generator
+        self,
+        agent: Agent,
+        data: ReplayDataModule,
+        episodes: int | list[int],
+        rng: np.random.Generator,
     ) -> dict[str, list[float]]:
         """Each task's unscaled returns, episode by episode."""
         played = data.arena.play(
@@ -64,7 +72,10 @@ class Evaluation(RoundCallback):
                 self._evaluate(agent, data, rng)
 
     def _evaluate(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
-        returns = self.play(agent, data, self.episodes, rng)
+        fewer = min(self.episodes, self.unreached_episodes or self.episodes)
+        reached = data.tasks_so_far
+        counts = [self.episodes if task in reached else fewer for task in range(len(data.tasks))]
+        returns = self.play(agent, data, counts, rng)
         data.progress.returns = {name: float(np.mean(values)) for name, values in returns.items()}
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -18,7 +18,7 @@ task_switch:
   init_args: {max_steps: 1474560}
 with:
   Evaluation:
-    evaluation: {every: 10, episodes: 256, greedy: false}
+    evaluation: {every: 10, episodes: 256, greedy: false, unreached_episodes: null}
   Fifo:
     data: {retention: {capacity: 524288, chunk_length: 512}}
   Dreamer:

@@ -12,7 +12,7 @@ task_switch:
   init_args: {max_steps: 14400}
 with:
   Evaluation:
-    evaluation: {episodes: 8, fresh_episodes: 20}
+    evaluation: {episodes: 8, fresh_episodes: 20, unreached_episodes: null}
   TDMPC:
     model:
       learner: {grid: [27, 27, 4], target_rate: 0.1}

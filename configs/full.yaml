@@ -13,7 +13,7 @@ with:
   Interleaved:
     data: {pattern: {steps_per_update: 2}}
   Evaluation:
-    evaluation: {episodes: 10}
+    evaluation: {episodes: 10, unreached_episodes: null}
   SAC:
     model: {hidden: 512, cnn_depth: 32}
   TDMPC:

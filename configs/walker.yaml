@@ -10,6 +10,6 @@ task_switch:
   init_args: {max_steps: 300000}
 with:
   Evaluation:
-    evaluation: {episodes: 10}
+    evaluation: {episodes: 10, unreached_episodes: null}
   TDMPC:
     model: {learner: {discount: 0.99}}

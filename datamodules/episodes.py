@@ -63,14 +63,15 @@ class Arena:
         self,
         make_player: Callable[[int], Player],
         tasks: Sequence[int],
-        episodes: int,
+        episodes: int | Sequence[int],
         rng: np.random.Generator,
         max_steps: int = MAX_EPISODE_STEPS,
         record: bool = False,
     ) -> list[list[Episode]]:
-        """`episodes` new episodes of each task."""
-        played = [[Episode(draw_seed(rng)) for _ in range(episodes)] for _ in tasks]
-        for start in range(0, episodes, MAX_ENVS_PER_TASK):
+        """New episodes of each task: the same number, or one given for each."""
+        counts = [episodes] * len(tasks) if isinstance(episodes, int) else episodes
+        played = [[Episode(draw_seed(rng)) for _ in range(count)] for count in counts]
+        for start in range(0, max(counts, default=0), MAX_ENVS_PER_TASK):
             wave = [
                 (self._environment(task, slot), episode)
                 for task, of_task in zip(tasks, played, strict=True)

@@ -6,7 +6,7 @@ config:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 38400, 14400, 14400]}
     gauge: null
-    evaluation: {every: 3}
+    evaluation: {every: 3, unreached_episodes: null}
     model:
       size: {deter: 128, hidden: 128}
       world: {learning_rate: 8.0e-3}

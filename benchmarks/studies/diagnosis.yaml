@@ -12,4 +12,4 @@ arms:
         size: {deter: 128, hidden: 128}
         world: {learning_rate: 8.0e-3}
         behaviour: {temperature: 1.0}
-      evaluation: {every: 3}
+      evaluation: {every: 3, unreached_episodes: null}
