@@ -53,7 +53,7 @@ class Environment:
         total = 0.0
         try:
             for _ in range(self.task.action_repeat):
-                result = self.env.step(self.actions.to_env(action))
+                result: Any = self.env.step(self.actions.to_env(action))
                 if len(result) != 5:
                     raise InputError("step must return five values, as Gymnasium asks.")
                 observation, reward, terminated, truncated, _ = result

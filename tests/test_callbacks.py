@@ -25,6 +25,7 @@ from support import (
 
 from dreamer_lit import Router, callbacks, grading, load_agent, load_policy
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import Arena
 from dreamer_lit.datamodules.replay import store
 from dreamer_lit.datamodules.replay.chunks import Origin
 
@@ -231,3 +232,18 @@ def test_arrows_update_pattern_trains_one_part_at_a_time(tmp_path):
         saved["state"][0]["step"] for saved in checkpoint(tmp_path)["optimizer_states"]
     )
     assert (world, actor) == (2 + 2 * 2, 2 + 2 * 1)
+
+
+@pytest.mark.parametrize("setting, early", [("2", (3, 2)), ("null", (3, 3))])
+def test_tasks_not_yet_reached_get_fewer_episodes(tmp_path, monkeypatch, setting, early):
+    counts, play = [], Arena.play
+
+    def counting(*arguments):
+        played = play(*arguments)
+        counts.append(tuple(map(len, played)))
+        return played
+
+    monkeypatch.setattr(Arena, "play", counting)
+    sizes = ("--evaluation.episodes=3", f"--evaluation.unreached_episodes={setting}")
+    fit(tmp_path, TWO_TASKS, *sizes, "--evaluation.fresh_episodes=4")
+    assert counts == [early] * 3 + [(3, 3)] * 3 + [(4, 4)]

@@ -1,5 +1,6 @@
 """MiniGrid's defaults, and a cache for its partial view, which is most of a step's cost."""
 
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -9,9 +10,20 @@ from minigrid.minigrid_env import MiniGridEnv
 BAR = 0.6
 TIME_LIMIT = 256
 MAX_CACHED_VIEWS = 20_000
+MAX_CACHED_LAYOUTS = 1024
 UNCHANGING = ("wall", "lava", "floor")
 
 _views: dict[tuple[Any, ...], np.ndarray] = {}
+
+
+def _encoded(cells: list[Any]) -> bytes:
+    return bytes([code for cell in cells for code in (cell.encode() if cell else (255,))])
+
+
+@lru_cache(maxsize=MAX_CACHED_LAYOUTS)
+def _poses_in(sight: tuple[Any, ...], layout: bytes) -> dict[tuple[Any, ...], np.ndarray]:
+    """The views found so far in one layout, in any episode."""
+    return {}
 
 
 class CachedView:
@@ -26,9 +38,11 @@ class CachedView:
     def __call__(self) -> dict[str, Any]:
         env = self.env
         if env.step_count == 0 or env.grid.grid != self._cells:
-            self._cells, self._by_pose = list(env.grid.grid), {}
+            self._cells = list(env.grid.grid)
             self._objects = [c for c in self._cells if c and c.type not in UNCHANGING]
-        states = [thing.encode() for thing in (env.carrying, *self._objects) if thing]
+            sight = (env.agent_view_size, env.see_through_walls, env.grid.width)
+            self._by_pose = _poses_in(sight, _encoded(self._cells))
+        states = [thing and thing.encode() for thing in (env.carrying, *self._objects)]
         pose = (*env.agent_pos, env.agent_dir, *states)
         view = self._by_pose.get(pose)
         if view is None:
@@ -49,8 +63,7 @@ class CachedView:
             max(right - grid.width, 0),
             max(bottom - grid.height, 0),
         )
-        seen = bytes([code for cell in cells for code in (cell.encode() if cell else (255,))])
-        key = (env.agent_view_size, env.see_through_walls, env.agent_dir, overhang, seen)
+        key = (env.agent_view_size, env.see_through_walls, env.agent_dir, overhang, _encoded(cells))
         if key not in _views:
             if len(_views) >= MAX_CACHED_VIEWS:
                 _views.clear()

@@ -58,7 +58,8 @@ class RSSM(nn.Module):
 
     def initial(self, batch: int) -> State:
         deter = self.initial_deter.tanh()[None]
-        stoch = categorical.most_likely(self.prior(deter).detach()).flatten(-2)
+        logits = self.prior_net(deter).detach().float().view(1, self.latents, self.classes)
+        stoch = categorical.most_likely(logits).flatten(-2)
         return State(deter.expand(batch, -1), stoch.expand(batch, -1))
 
     def split(self, features: Tensor) -> State:

@@ -32,8 +32,11 @@ struct Linear {
     }
     const Buffer columns(inputs, n), results(outputs, n), sums(n, outputs);
     transpose(n, inputs, input, columns);
-    product(outputs, inputs, (n + LANES - 1) / LANES * LANES, {weight, inputs}, columns, ZEROS,
-            results);
+    // Fetching the weight is the cost here, so threads divide it, and callers keep the rows whole.
+    share(outputs, inputs, nullptr, 0, [&](long begin, long end, float*) {
+      product(end - begin, inputs, (n + LANES - 1) / LANES * LANES,
+              Rows{weight, inputs}.from(begin), columns, ZEROS, results.from(begin));
+    });
     transpose(outputs, n, results, sums);
     for (long r = 0; r < n; r++) {
       if (start.data) add_row(outputs, start[r], sums[r]);

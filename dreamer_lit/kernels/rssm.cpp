@@ -33,7 +33,7 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
   const long S = L * K, W = Record::width(H, D, S);
   const Cell cell(H, D, L, K, mix, eps, *w, T * B);
   const long chunk = std::min(B, chunk_for(H));
-  share(B, T * W, nullptr, 0, [&](long begin, long end, float*) {
+  share(B, cell.gates.few ? 0 : T * W, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(chunk, W);
     for (long b = begin, n; (n = std::min(chunk, end - b)) > 0; b += n)
       for (long t = 0; t < T; t++) {

@@ -58,7 +58,8 @@ class Encoder(nn.Module):
 
     def forward(self, frames: Frames) -> Tensor:
         """N frames to [N, size]."""
-        return torch.cat([part(frames[kind]) for kind, part in self.parts.items()], -1)
+        parts = [part(frames[kind]) for kind, part in self.parts.items()]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
 class Decoder(nn.Module):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -49,6 +49,12 @@ class Field:
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array(self.low), np.array(self.classes, np.uint64)
 
+    @cached_property
+    def _byte_limits(self) -> bytes:
+        """Each element's highest value, if there are few, and all are bytes that start at 0."""
+        fits = not any(self.low) and max(self.classes) <= 256 and len(self.classes) <= 1024
+        return bytes(count - 1 for count in self.classes) if fits else b""
+
     def read(self, observation: Any, image_size: int, exact: bool) -> np.ndarray:
         """This leaf of a raw observation, checked, as [S, S, C] or flat."""
         try:
@@ -71,6 +77,9 @@ class Field:
         if self.kind == "vector":
             return value.ravel()
         low, classes = self._bounds
+        limits = self._byte_limits
+        if limits and value.dtype == np.uint8 and _are_symbols(value.tobytes(), limits):
+            return value.ravel()
         symbols = value.ravel().astype(np.int64) - low
         if np.count_nonzero(symbols.view(np.uint64) >= classes):  # as unsigned, negatives are huge
             raise InputError(f"{self.name!r} holds a value outside its declared range.")
@@ -82,6 +91,13 @@ class Field:
         if self.layout == "grey":
             return image[..., None]
         return image.transpose(1, 2, 0) if self.layout == "channels_first" else image
+
+
+@lru_cache(
+    maxsize=4096
+)  # a grid world's frames repeat, and NumPy's check costs as much as its step
+def _are_symbols(values: bytes, limits: bytes) -> bool:
+    return bool((np.frombuffer(values, "B") <= np.frombuffer(limits, "B")).all())
 
 
 def path_name(path: Path) -> str:
