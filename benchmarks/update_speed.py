@@ -3,7 +3,8 @@
     python benchmarks/update_speed.py --size compact
 
 Both get the same sizes, batches, dream starts and horizon, in fp32. Each measurement is a process
-of its own. SheepRL is installed from PyPI into .venv-sheeprl on first use. The last line is JSON.
+of its own. SheepRL is installed from PyPI into .venv-sheeprl on first use, and its first compilation
+takes about half an hour on a CPU. The last line is JSON.
 """
 
 import argparse
@@ -23,8 +24,8 @@ from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
 HERE = Path(__file__).parent
 SHEEPRL = "sheeprl==1.0.0rc6"
 SIZES: dict[str, dict[str, int]] = {
-    "compact": dict(width=128, latents=16, depth=8, layers=2, batch=16, length=32, updates=10),
-    "paper": dict(width=512, latents=32, depth=32, layers=5, batch=16, length=64, updates=2),
+    "compact": dict(width=128, latents=16, depth=8, layers=2, batch=16, length=32, updates=20),
+    "paper": dict(width=512, latents=32, depth=32, layers=5, batch=16, length=64, updates=3),
 }
 BATCHES = 5
 
@@ -84,7 +85,7 @@ def main() -> None:
         distinct = write_batches(size, batches)
         job = size | {"file": str(batches), "device": options.device, "threads": options.threads}
         job |= {"updates": 20} if on_gpu else {}
-        ours = {"ours eager": {}}
+        ours = {"ours eager" if on_gpu else "ours": {}}
         if on_gpu:
             ours |= {
                 "ours compiled": {"compile": True},

@@ -1,4 +1,4 @@
-# The defaults, as `dreamer-lit fit` runs them.
+# The defaults, as `dreamer-lit fit` runs them. The committed runs had `--cpus 2` on an idle machine.
 out: ../results/chain4
 seeds: [1, 2, 3]
 arms:

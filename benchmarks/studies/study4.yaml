@@ -11,6 +11,8 @@ arms:
   balanced_replay: [balanced_replay]
   paper_rehearsal: [paper_rehearsal]
   plain_replay: [plain_replay]
+  # plain_replay at the discount and entropy that suit the small size: the stronger control.
+  uniform_replay: {config: [balanced_replay, {data: {sampler: UniformSampler}}], seeds: [1, 2, 3]}
   real_cloning: {config: [real_cloning], seeds: [1, 2, 3]}
   frozen_heads: {config: [frozen_heads], seeds: [1, 2, 3]}
   arrow: {config: [arrow], seeds: [1, 2, 3]}
