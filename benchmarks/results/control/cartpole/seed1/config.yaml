@@ -74,6 +74,7 @@ model:
       starts: 128
       context: null
       horizon: 15
+      temperature: 1.0
       discount: 0.99
       return_lambda: 0.95
       entropy: 0.0003
@@ -148,6 +149,7 @@ evaluation:
     every: 1
     greedy: true
     max_steps: 27000
+    unreached_episodes: null
 probe: null
 task_switch:
   class_path: dreamer_lit.callbacks.UntilCompetent

@@ -80,6 +80,7 @@ model:
       starts: 176
       context: null
       horizon: 5
+      temperature: 1.0
       discount: 0.95
       return_lambda: 0.95
       entropy: 0.005
@@ -142,6 +143,7 @@ evaluation:
     every: 3
     greedy: true
     max_steps: 27000
+    unreached_episodes: null
 probe: null
 task_switch:
   class_path: dreamer_lit.callbacks.FixedBudget

@@ -80,6 +80,7 @@ model:
       starts: 96
       context: null
       horizon: 12
+      temperature: 1.0
       discount: 0.97
       return_lambda: 0.95
       entropy: 0.0003
@@ -141,6 +142,7 @@ evaluation:
     every: 1
     greedy: false
     max_steps: 27000
+    unreached_episodes: null
 probe: null
 task_switch:
   class_path: dreamer_lit.callbacks.UntilCompetent

@@ -119,6 +119,7 @@ evaluation:
     every: 1
     greedy: true
     max_steps: 27000
+    unreached_episodes: null
 probe: null
 task_switch:
   class_path: dreamer_lit.callbacks.FixedBudget
