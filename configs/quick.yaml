@@ -3,3 +3,10 @@ kind: benchmark
 data:
   tasks: [MiniGrid-DoorKey-5x5-v0, MiniGrid-LavaGapS5-v0]
   steps_per_round: 3200
+# The default model is slower a round, and has stalled on LavaGap straight after DoorKey.
+with:
+  Dreamer:
+    model:
+      size: {deter: 128, hidden: 128}
+      world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
+      behaviour: {temperature: 1.0}
