@@ -93,9 +93,8 @@ class Field:
         return image.transpose(1, 2, 0) if self.layout == "channels_first" else image
 
 
-@lru_cache(
-    maxsize=4096
-)  # a grid world's frames repeat, and NumPy's check costs as much as its step
+# A grid world's frames repeat, and NumPy's check costs as much as its step.
+@lru_cache(maxsize=4096)
 def _are_symbols(values: bytes, limits: bytes) -> bool:
     return bool((np.frombuffer(values, "B") <= np.frombuffer(limits, "B")).all())
 
