@@ -4,15 +4,13 @@ seeds: [1, 2, 3, 4, 5]
 config:
   - task_switch:
       class_path: FixedBudget
-      init_args: {by_phase: [19200, 96000, 24000, 33600]}
+      init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
   balanced_replay: [balanced_replay]
   paper_rehearsal: [paper_rehearsal]
   plain_replay: [plain_replay]
-  # plain_replay at the discount and entropy that suit the small size: the stronger control.
-  uniform_replay: {config: [balanced_replay, {data: {sampler: UniformSampler}}], seeds: [1, 2, 3]}
   real_cloning: {config: [real_cloning], seeds: [1, 2, 3]}
   frozen_heads: {config: [frozen_heads], seeds: [1, 2, 3]}
   arrow: {config: [arrow], seeds: [1, 2, 3]}
