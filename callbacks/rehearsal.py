@@ -95,7 +95,8 @@ class DreamRehearsal(Rehearsal):
         horizon: States in a dream, its start included.
         starts: Start states in an update, all cut from one batch for the round; null filters a
             new batch for every update and starts from all of its rows, as the paper does.
-        anchored_share: The share of the sequences that hold a rewarded row.
+        anchored_share: The share of the sequences that hold a rewarded row. These start near
+            the goal, where the actor has least to win back.
         weigh_by_survival: Leave out the actions taken after a dream has ended.
     """
 
@@ -107,7 +108,7 @@ class DreamRehearsal(Rehearsal):
         selection: Selection = BestOfSiblings(),
         horizon: int = 7,
         starts: int | None = 16,
-        anchored_share: float = 0.5,
+        anchored_share: float = 0.0,
         weigh_by_survival: bool = True,
     ) -> None:
         super().__init__(updates, learning_rate)
@@ -157,7 +158,7 @@ class BoundaryFreeRehearsal(DreamRehearsal):
         selection: Selection = LargestRegret(),
         horizon: int = 7,
         starts: int | None = 32,
-        anchored_share: float = 0.5,
+        anchored_share: float = 0.0,
         weigh_by_survival: bool = True,
     ) -> None:
         super().__init__(

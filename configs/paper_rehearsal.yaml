@@ -11,5 +11,4 @@ rehearsal:
     selection: TopFraction
     horizon: 15
     starts: null
-    anchored_share: 0.0
     weigh_by_survival: false

@@ -1,5 +1,5 @@
-# The defaults, as `dreamer-lit fit` runs them. The committed runs had `--cpus 2` on an idle machine.
+# The default model and switching rule. The committed runs had `--cpus 2` on an idle machine.
 out: ../results/chain4
 seeds: [1, 2, 3]
 arms:
-  dream_rehearsal: [dream_rehearsal]
+  dream_rehearsal: [dream_rehearsal, {rehearsal: {anchored_share: 0.5}}]

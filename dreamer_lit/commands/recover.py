@@ -47,7 +47,7 @@ def recover(
     selection: Selection = BestOfSiblings(),
     horizon: int = 7,
     starts: int | None = 16,
-    anchored_share: float = 0.5,
+    anchored_share: float = 0.0,
     learning_rate: float = 1e-4,
     seed: int = 0,
     out: str | None = None,
