@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.explorers import Chooser
 from dreamer_lit.datamodules.replay.chunks import Origin
@@ -33,6 +34,7 @@ class Collector:
         self.replay, self.make_environment = replay, make_environment
         self.lanes: list[Lane] = []
         self.finished_returns: list[float] = []
+        self.policy_state: PolicyState | None = None  # of the episodes in flight, between rounds
         self._lost: list[int] = []
 
     def begin(
@@ -45,7 +47,7 @@ class Collector:
         for index, task in enumerate(tasks):
             self.replay.begin_stream(Origin(index, task, phase, prefill))
             self._reset(index, rng)
-        self._lost = []
+        self._lost, self.policy_state = [], None
 
     def collect(self, choose: Chooser, ticks: int, rng: np.random.Generator) -> None:
         """Step every environment `ticks` times."""
@@ -73,7 +75,7 @@ class Collector:
     def close(self) -> None:
         for lane in self.lanes:
             lane.environment.close()
-        self.lanes = []
+        self.lanes, self.policy_state = [], None
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [

@@ -1,21 +1,18 @@
 """The DataModule: one Lightning epoch is one round of collection and sampling."""
 
-import math
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from lightning.pytorch import LightningDataModule
 
-from dreamer_lit.agents.policy import Player
 from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.datamodules.collector import Collector
 from dreamer_lit.datamodules.environments import Environment, check_chain, random_frames
 from dreamer_lit.datamodules.episodes import Arena
-from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
+from dreamer_lit.datamodules.explorers import Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
-from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
+from dreamer_lit.datamodules.patterns import Interleaved, UpdatePattern
 from dreamer_lit.datamodules.progress import Progress
 from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
@@ -23,10 +20,11 @@ from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
 from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler
 from dreamer_lit.datamodules.replay.sequences import draw_windows, long_enough, stack_windows
 from dreamer_lit.datamodules.replay.store import Replay
+from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
 from dreamer_lit.datamodules.tasks import TaskSetting, parse_chain
 from dreamer_lit.errors import InputError, require_at_least, require_positive
-from dreamer_lit.randomness import generator, seed_globals, stream
+from dreamer_lit.randomness import stream
 
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
@@ -106,7 +104,6 @@ class ReplayDataModule(LightningDataModule):
         self.progress = Progress(len(self.phases))
         self.arena = Arena(self.make_environment)
         self.replay_was_cleared = False
-        self._memory: dict[str, Any] | None = None  # the collecting policy's, between rounds
 
     def make_environment(self, task: int, **extra: Any) -> Environment:
         return Environment(self.tasks[task], self.image_size, self.minigrid_pixels, **extra)
@@ -171,10 +168,10 @@ class ReplayDataModule(LightningDataModule):
 
     @property
     def is_prefill_round(self) -> bool:
-        return self._has_prefill and self.progress.phase_round == 0
+        return self.has_prefill and self.progress.phase_round == 0
 
     @property
-    def _has_prefill(self) -> bool:
+    def has_prefill(self) -> bool:
         return self.prefill_every_phase or self.progress.phase == 0
 
     def catalogue(self, buffer: str | None = None, length: int | None = None) -> np.ndarray:
@@ -225,48 +222,8 @@ class ReplayDataModule(LightningDataModule):
         ]
         return stack_windows(self.replay, windows, stage)
 
-    def train_dataloader(self) -> "Round":
-        if not self.is_prefill_round:
-            ticks = math.ceil(self.steps_per_round / self.num_envs)
-            return Round(self, self.pattern.plan(ticks, self.num_envs))
-        updates = self.prefill_updates if self.progress.phase else self.pretrain_updates
-        plan: Plan = [(math.ceil(self.prefill_steps / self.num_envs), "both")]
-        return Round(self, plan + [(0, "both")] * (updates - 1))
-
-    def play_round(self, plan: Plan) -> Iterator[Batch]:
-        progress, prefill = self.progress, self.is_prefill_round
-        seed_globals(generator(self.seed, "training", progress.round))
-        collection = generator(self.seed, "collection", progress.round)
-        sampling = generator(self.seed, "sampling", progress.round)
-        with progress.timed("collection"):
-            choose = self._start_round(collection)
-        for ticks, stage in plan:
-            with progress.timed("collection"):
-                self.collector.collect(choose, ticks, collection)
-            progress.env_steps += ticks * self.num_envs
-            progress.phase_steps += 0 if prefill else ticks * self.num_envs
-            if prefill:
-                self.replay.end_streams()
-            elif isinstance(choose, Player):
-                self._memory = choose.state
-            with progress.timed("sampling"):
-                batch = self.sample(sampling, stage)
-            yield batch
-
-    def _start_round(self, rng: np.random.Generator) -> Chooser:
-        progress, prefill = self.progress, self.is_prefill_round
-        if progress.phase_round <= self._has_prefill or len(self.current_tasks) > 1:
-            tasks = rng.choice(self.current_tasks, self.num_envs).tolist()
-            self.collector.begin(tasks, progress.phase, prefill, rng)
-            self._memory = None
-        if prefill:
-            return self.explorer.start(self.actions, self.num_envs, rng)
-        agent = self._agent
-        policy = agent.collection_policy or agent
-        player = Player(policy, self.observations, self.num_envs, agent.device, greedy=False)
-        if self._memory is not None and self._memory.keys() == player.state.keys():
-            player.state = {key: value.to(agent.device) for key, value in self._memory.items()}
-        return player
+    def train_dataloader(self) -> Round:
+        return Round(self, self._agent)
 
     @property
     def _agent(self) -> Any:
@@ -291,35 +248,21 @@ class ReplayDataModule(LightningDataModule):
                 if hook := getattr(callback, "on_phase_end", None):
                     hook(self._agent, self)
             self.collector.close()
-            self._memory = None
             self.replay_was_cleared = self.replay.end_phase()
         progress.advance(self.phase_name)
         self.trainer.should_stop |= progress.finished
 
     def state_dict(self) -> dict[str, Any]:
-        memory = self._memory and {key: value.cpu() for key, value in self._memory.items()}
+        carried = self.collector.policy_state
         return {
             "progress": self.progress.state_dict(),
             "replay": self.replay.state_dict(),
             "collector": self.collector.state_dict(),
-            "memory": memory,
+            "memory": carried and {key: value.cpu() for key, value in carried.items()},
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.progress.load_state_dict(state_dict["progress"])
         self.replay.load_state_dict(state_dict["replay"])
         self.collector.load_state_dict(state_dict["collector"])
-        self._memory = state_dict["memory"]
-
-
-class Round:
-    """A sized iterable: Lightning fetches nothing ahead, so collection uses the live agent."""
-
-    def __init__(self, data: ReplayDataModule, plan: Plan) -> None:
-        self.data, self.plan = data, plan
-
-    def __len__(self) -> int:
-        return len(self.plan)
-
-    def __iter__(self) -> Iterator[Batch]:
-        return self.data.play_round(self.plan)
+        self.collector.policy_state = state_dict["memory"]
