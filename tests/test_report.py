@@ -15,6 +15,7 @@ from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.figures import learning_curves
 from dreamer_lit.commands.report.runs import find_runs
+from dreamer_lit.commands.report.tables import outcomes
 
 
 def write_run(folder, table, played="abc", method="mine", seed=1, tail=""):
@@ -71,6 +72,33 @@ def test_learning_curves_show_the_longest_arm_whole(tmp_path):
     (comparison,) = group(find_runs([short, write_run(tmp_path / "long", TABLE)]))
     for axes in learning_curves(comparison).axes:
         assert axes.get_xlim()[1] >= 300 and axes.get_ylim()[1] >= 0.7
+
+
+def test_many_arms_share_four_columns(tmp_path):
+    runs = [write_run(tmp_path / arm, TABLE, method=arm) for arm in "uvwxyz"]
+    (comparison,) = group(find_runs(runs))
+    panels = learning_curves(comparison).axes
+    curves = [sum(line.get_marker() == "o" for line in axes.lines) for axes in panels]
+    assert curves == [2, 2, 1, 1] * 3
+
+
+def test_passes_stability_and_time_by_arm(tmp_path):
+    for seed, (fresh, seconds) in enumerate([(0.5, 120), (0.49, 300)]):
+        write_run(tmp_path / str(seed), TABLE)
+        summary = {
+            "format_version": 1,
+            "seed": seed,
+            "bars": {"a": 0.5, "b": 0.5, "c": None},
+            "fresh_return": {"a": 0.9, "b": fresh, "c": 0.0},
+            "seconds": seconds,
+            "seconds_by_part": {"rehearsal": seconds / 10},
+        }
+        (tmp_path / str(seed) / "summary.json").write_text(json.dumps(summary))
+    (comparison,) = group(find_runs([str(tmp_path)]))
+    # After their phases, a is at its bar in one round of two, and b in its only one.
+    assert outcomes(comparison).rows == [
+        ["mine", "1 of 2", "0.750\n0.750 to 0.750", "3.5\n2.0 to 5.0", "0.3\n0.2 to 0.5"]
+    ]
 
 
 def test_single_task_runs_normalise_the_scores(tmp_path):

@@ -16,9 +16,8 @@ from typing import Any
 from dreamer_lit.errors import InputError, TrainingError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_OUT_OF_MEMORY = (
-    "out of memory|can't allocate memory|size calculation overflowed"  # as torch says it
-)
+# As torch says it.
+_OUT_OF_MEMORY = "out of memory|can't allocate memory|size calculation overflowed"
 _NOISE = (
     ".*`srun` command is available.*",
     ".*LeafSpec.*",

@@ -18,14 +18,15 @@ from dreamer_lit.runs.folder import RunFolder
 # These say where and how long a run goes on, not what it learns from.
 MAY_CHANGE = ("trainer.", "threads", "report", "model.compile", "task_switch.max_steps")
 # A checkpoint's weights and replay fit only these settings.
-MUST_FIT: tuple[str, ...] = (
+MUST_FIT = (
     "model",
     "model.size.",
     "data.num_envs",
     "data.retention",
     "data.retention.",
+    "data.image_size",
+    "data.minigrid_pixels",
 )
-MUST_FIT += ("data.image_size", "data.minigrid_pixels")
 
 
 def new_run_folder() -> RunFolder:

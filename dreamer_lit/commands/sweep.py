@@ -168,6 +168,6 @@ def _queued(job_ids: Collection[str]) -> set[str]:
     listing = subprocess.run(
         ["squeue", "--me", "--noheader", "--array", "--format=%i"], capture_output=True, text=True
     )
-    return (
-        set(job_ids) if listing.returncode else set(listing.stdout.split())
-    )  # no answer: ask again
+    if listing.returncode:  # no answer, so ask again later
+        return set(job_ids)
+    return set(listing.stdout.split())

@@ -37,6 +37,11 @@ class Comparison:
     def score(self, run: Run, task: str) -> float | None:
         return run.fresh.get(task) if self.uses_fresh else run.final_retention(task)
 
+    def passes(self, run: Run) -> bool | None:
+        """Whether every task that has a bar is at it. None if no task has one."""
+        marks = [(self.score(run, task), bar) for task, bar in run.bars.items() if bar is not None]
+        return all(score is not None and score >= bar for score, bar in marks) if marks else None
+
     def scores(self, arm: str, task: str) -> list[float]:
         return [s for run in self.arms[arm] if (s := self.score(run, task)) is not None]
 

@@ -78,18 +78,17 @@ def _boundaries(run: Run) -> tuple[int, ...]:
 
 
 def learning_curves(comparison: Comparison) -> Figure:
-    """A panel for each task. Two to four arms each get a column, or their lines would tangle."""
+    """A panel for each task. Up to four columns share out the arms, whose lines would tangle."""
     arms, tasks = list(comparison.arms.values()), comparison.tasks
-    apart = 2 <= len(arms) <= 4
-    columns = len(arms) if apart else 1
-    figure, panels = _panels(len(tasks) * columns, 1.6 if apart else 2.1, max(2, columns))
+    columns = min(len(arms), 4)
+    figure, panels = _panels(len(tasks) * columns, 1.6 if columns > 1 else 2.1, max(2, columns))
     for place, axes in enumerate(panels[1:], 1):  # before drawing, or the first panel's limits win
         axes.sharex(panels[0])
         if place % columns:
             axes.sharey(panels[place - place % columns])
     for place, axes in enumerate(panels):
         task, column = tasks[place // columns], place % columns
-        shown = {index: runs for index, runs in enumerate(arms) if index == column or not apart}
+        shown = {index: runs for index, runs in enumerate(arms) if index % columns == column}
         for index, runs in shown.items():
             for run in runs:
                 _curve(axes, run, task, colour(index))

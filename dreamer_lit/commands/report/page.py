@@ -31,6 +31,7 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
                 "averages": tables.averages(comparison),
                 "rooms": tables.room_accuracy(comparison),
                 "paired": tables.paired(comparison),
+                "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),
                 "figures": _figures(comparison, out / "figures", suffix),
                 "animations": _animations(comparison, out / "figures", suffix) if animate else [],

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from dreamer_lit.configuration.reading import read_mapping
@@ -31,6 +32,7 @@ class Run:
     fresh: dict[str, float] = field(default_factory=dict)
     complete: bool = True
     seconds: float | None = None
+    seconds_by_part: dict[str, float] = field(default_factory=dict)
     diagnoses: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
@@ -46,6 +48,10 @@ class Run:
 
     def stability(self, task: str) -> float | None:
         return scores.stability(self.rows, task, self.bars[task])
+
+    def mean_stability(self) -> float | None:
+        known = [share for task in self.tasks if (share := self.stability(task)) is not None]
+        return fmean(known) if known else None
 
     def phase_ends(self) -> list[Row]:
         """The last evaluation of each phase."""
@@ -89,11 +95,8 @@ def _read_ours(folder: RunFolder) -> Run:
     rows, summary = folder.read_rows(), folder.read_summary() or {}
     for row in rows:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
-        row["phase"], row["env_steps"], row["task"] = (
-            int(row["phase"]),
-            int(row["env_steps"]),
-            row["task"],
-        )
+        row |= {"phase": int(row["phase"]), "env_steps": int(row["env_steps"])}
+        row["task"] = str(row["task"])
     config = read_mapping(folder.config) if folder.config.is_file() else {}
     tasks = summary.get("tasks") or dict.fromkeys(task for row in rows for task in row["returns"])
     bars = summary.get("bars") or _bars(config, list(tasks))
@@ -111,6 +114,7 @@ def _read_ours(folder: RunFolder) -> Run:
         fresh=summary.get("fresh_return") or {},
         complete=summary.get("complete", bool(summary)),
         seconds=summary.get("seconds", rows[-1].get("seconds") if rows else None),
+        seconds_by_part=summary.get("seconds_by_part", {}),
         diagnoses=diagnoses,
     )
 

@@ -16,6 +16,8 @@ from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.terminal import cell
 
+STABILITY = "Stability is the share of rounds at the bar after a task's phase, averaged over tasks."
+
 
 class Table(NamedTuple):
     title: str
@@ -59,6 +61,32 @@ def paired(comparison: Comparison) -> Table:
     columns = ("arms", "seeds", *map(short_name, comparison.tasks), "mean")
     note = "Runs are paired by seed. With three seeds, an interval is just their range."
     return _table(f"Paired differences in {comparison.score_name}", columns, rows, note)
+
+
+def outcomes(comparison: Comparison) -> Table:
+    rows = []
+    for arm, runs in comparison.arms.items():
+        verdicts = [verdict for run in runs if (verdict := comparison.passes(run)) is not None]
+        steady = [share for run in runs if (share := run.mean_stability()) is not None]
+        timed = [run for run in runs if run.complete and run.seconds]
+        minutes = [(run.seconds or 0) / 60 for run in timed]
+        rehearsing = [run.seconds_by_part.get("rehearsal", 0) / 60 for run in timed]
+        rows.append(
+            [
+                arm,
+                f"{sum(verdicts)} of {len(verdicts)}" if verdicts else None,
+                _with_interval(intervals.mean(steady)) if steady else None,
+                *map(_with_range, (minutes, rehearsing)),
+            ]
+        )
+    columns = ("method", "runs at every bar", "stability", "minutes", "of which rehearsal")
+    note = f"{STABILITY} Minutes are the mean and range of the finished runs."
+    return _table("Passes and time", columns, rows, note)
+
+
+def _with_range(values: Sequence[float]) -> str | None:
+    spread = f"\n{min(values):.1f} to {max(values):.1f}" if len(values) > 1 else ""
+    return f"{fmean(values):.1f}{spread}" if values else None
 
 
 def continual(scores: ContinualScores) -> Table:
@@ -111,25 +139,12 @@ def room_accuracy(comparison: Comparison) -> Table:
 def run_list(runs: Sequence[Run]) -> Table:
     rows = []
     for run in runs:
-        steady = [value for task in run.tasks if (value := run.stability(task)) is not None]
         steps = f"{run.rows[-1]['env_steps']:,}" if run.rows else None
         minutes = run.seconds and f"{run.seconds / 60:.1f}"
-        rows.append(
-            [
-                run.name,
-                run.method,
-                run.seed,
-                run.complete,
-                steps,
-                minutes,
-                fmean(steady) if steady else None,
-            ]
-        )
+        steady = run.mean_stability()
+        rows.append([run.name, run.method, run.seed, run.complete, steps, minutes, steady])
     columns = ("run", "method", "seed", "finished", "steps", "minutes", "stability")
-    note = (
-        "Stability is the share of rounds at the bar after a task's own phase, averaged over tasks."
-    )
-    return _table("Runs", columns, rows, note)
+    return _table("Runs", columns, rows, STABILITY)
 
 
 def diagnoses(run: Run) -> Iterator[Table]:
