@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import yaml
 
 from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
+from dreamer_lit.cli import FitCLI
+from dreamer_lit.configuration.layers import flatten
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
@@ -134,3 +137,15 @@ def assert_agree(module, fast, plain):
         torch.testing.assert_close(
             our, their, rtol=1e-3, atol=1e-5 + 1e-4 * their.abs().max().item()
         )
+
+
+def settings(*arguments):
+    text = FitCLI([str(argument) for argument in arguments]).config_text()
+    return {
+        key: value.rpartition(".")[2] if str(value).startswith("dreamer_lit.") else value
+        for key, value in flatten(yaml.safe_load(text))
+    }
+
+
+def stacked(*names):
+    return settings(*(f"--config={name}" for name in names))

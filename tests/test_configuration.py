@@ -8,27 +8,12 @@ import sys
 import pytest
 import torch
 import yaml
-from support import ROOT, fit, refusal, smoke, summary
+from support import ROOT, refusal, settings, smoke, stacked, summary
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.configuration.layers import flatten, preset_names
 from dreamer_lit.datamodules.tasks import parse_task
-
-ARROW_JSON = ROOT / "tests" / "fixtures" / "arrow_experiment.json"
-
-
-def settings(*arguments):
-    text = FitCLI([str(argument) for argument in arguments]).config_text()
-    return {
-        key: value.rpartition(".")[2] if str(value).startswith("dreamer_lit.") else value
-        for key, value in flatten(yaml.safe_load(text))
-    }
-
-
-def stacked(*names):
-    return settings(*(f"--config={name}" for name in names))
-
 
 SWITCHED_ON = {
     "dream_rehearsal": (
@@ -97,6 +82,7 @@ def test_the_paper_preset_follows_the_paper():
         "model.behaviour.learning_rate": 3e-5,
         "model.behaviour.starts": None,
         "model.behaviour.horizon": 15,
+        "model.behaviour.temperature": 1,
         "model.behaviour.discount": 0.997,
         "model.behaviour.entropy": 3e-4,
         "model.behaviour.slow_rate": 0.02,
@@ -104,7 +90,9 @@ def test_the_paper_preset_follows_the_paper():
         "rehearsal.learning_rate": None,
         "rehearsal.grader": "RealizedFirst",
         "rehearsal.selection.fraction": 0.25,
+        "rehearsal.anchored_share": 0,
         "evaluation.episodes": 10,
+        "evaluation.unreached_episodes": None,
         "task_switch.max_steps": 150_000,
         "task_switch.min_steps": 0,
         "task_switch.rounds": 3,
@@ -257,48 +245,3 @@ def test_fit_makes_a_new_folder(tmp_path, monkeypatch, capsys):
     )
     (folder,) = (tmp_path / "runs").iterdir()
     assert f"runs/{folder.name}" in capsys.readouterr().out and summary(folder)["seed"] == 4
-
-
-def arrow_file(tmp_path, **changes):
-    (tmp_path / "arrow.json").write_text(json.dumps(json.loads(ARROW_JSON.read_text()) | changes))
-    return tmp_path / "arrow.json"
-
-
-def test_arrows_own_configs(tmp_path):
-    found = settings("--arrow-replay-ratio", "25-75", f"--config={ARROW_JSON}")
-    assert [task["reward_scale"] for task in found["data.tasks"]] == [1, 0.25]
-    keys = (
-        "data.retention.capacity",
-        "data.retention.ratio",
-        "data.schedule.cycles",
-        "task_switch.max_steps",
-    )
-    assert [found[key] for key in keys] == [2 * 6 * 64, "25-75", 2, 3 * 256]
-    assert (
-        found["model.size.deter"],
-        found["data.pattern.behaviour_updates"],
-        found["rehearsal"],
-    ) == (48, 7, None)
-    sac = stacked(arrow_file(tmp_path, algorithm="sac", replay_buffers=[], sac_tes_T=11))
-    assert (sac["model"], sac["model.schedule.patience"], sac["data.retention"]) == (
-        "SAC",
-        11,
-        "Fifo",
-    )
-
-
-def test_smoke_stacks_on_an_arrow_config(tmp_path):
-    result = summary(fit(tmp_path, f"--config={ARROW_JSON}"))
-    assert (result["method"], result["seed"], result["env_steps"]) == ("arrow", 5, 32 + 4 * 64)
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"gru_unit": 3}, "'gru_units'"),
-        ({"data_n": 3}, "data_n x data_t"),
-        ({"fresh_ac": 5}, "fresh_ac"),
-    ],
-)
-def test_bad_arrow_configs(tmp_path, capsys, change, cause):
-    assert cause in refusal(capsys, ["fit", "--config", arrow_file(tmp_path, **change)])

@@ -30,15 +30,13 @@ _SCHEDULE = {
     "sac_tes_start_epoch": "start_round",
 }
 _REQUIRED = ("epochs", "steps_per_batch", "n_sync", "gen_seq_len", "data_n", "data_t")
-_COUNTS: tuple[str, ...] = (
+_COUNTS = (
     *_REQUIRED,
     "ac_train_steps",
     "ac_train_sync",
     "mb_n_size",
     "mb_t_size",
     "data_n_max",
-)
-_COUNTS += (
     "sac_dv3_data_n_max",
     "sac_batch_size",
     "env_repeat",
@@ -46,7 +44,7 @@ _COUNTS += (
     "img_size",
     "mlp_layers",
 )
-_OTHERS: tuple[str, ...] = (
+_OTHERS = (
     "esc",
     "replay_buffers",
     "algorithm",
@@ -54,8 +52,10 @@ _OTHERS: tuple[str, ...] = (
     "wm_lr",
     "fresh_ac",
     "random_policy",
+    "arrow_replay_capacity_ratio",
+    "log_frequency",
+    "wall_time_optimisation",
 )
-_OTHERS += ("arrow_replay_capacity_ratio", "log_frequency", "wall_time_optimisation")
 _KNOWN = (*_COUNTS, *_OTHERS, *_ARCHITECTURE, *_SAC, *_SCHEDULE)
 _UNUSED_PREFIXES = ("pretrain_", "sac_eval_", "sac_warmup_")  # ARROW's runs never act on these
 _BUFFERS = {"arrow": ["FifoReplay", "LongTermReplay"], "dv3": ["FifoReplay"], "sac": ["FifoReplay"]}
@@ -157,6 +157,7 @@ def _convert(config: dict[str, Any]) -> dict[str, Any]:
         "image_size": config.get("img_size", 64),
     }
     episodes = 256 if str(tasks[0]["id"]).startswith("CoinRun") else 16
+    evaluation = {"every": 10, "episodes": episodes, "greedy": False, "unreached_episodes": None}
     return {
         "kind": "experiment",
         "method": {"arrow": "arrow", "dv3": "fifo", "sac": "sac"}[algorithm],
@@ -169,9 +170,7 @@ def _convert(config: dict[str, Any]) -> dict[str, Any]:
             "class_path": "FixedBudget",
             "init_args": {"max_steps": epochs_per_phase * steps},
         },
-        "with": {
-            "Evaluation": {"evaluation": {"every": 10, "episodes": episodes, "greedy": False}}
-        },
+        "with": {"Evaluation": {"evaluation": evaluation}},
     }
 
 
@@ -220,6 +219,7 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
     layers = dict.fromkeys(("head_layers", "actor_layers", "critic_layers"), config["mlp_layers"])
     fixed = {"latents": 32, "classes": 32, "bins": 255, "bin_limit": 20.0, "bin_power": 1.0}
     behaviour = {"learning_rate": 1e-4, "discount": 0.997, "entropy": 3e-4, "slow_rate": 0.02}
+    dreams = {"starts": config["ac_train_sync"], "context": 4, "horizon": 16, "temperature": 1.0}
     settings = {
         "size": _renamed(config, _ARCHITECTURE) | layers | fixed,
         "world": {
@@ -228,7 +228,7 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
             "clip": 1000.0,
             "free_nats": 1.0,
         },
-        "behaviour": behaviour | {"starts": config["ac_train_sync"], "context": 4, "horizon": 16},
+        "behaviour": behaviour | dreams,
     }
     return {"class_path": "dreamer_lit.Dreamer", "init_args": settings}
 
