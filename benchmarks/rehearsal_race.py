@@ -17,6 +17,7 @@ from dreamer_lit.commands.recover import recover
 from dreamer_lit.grading import BestOfSiblings, LargestRegret, Reach, TopFraction
 
 UPDATES, EPISODES = 400, 300
+# Each variant changes one thing from these. "uniform starts" is the default rehearsal.
 COMMON: dict[str, Any] = {
     "selection": BestOfSiblings(),
     "horizon": 7,

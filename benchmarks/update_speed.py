@@ -66,6 +66,14 @@ def measure(python: str, script: str, job: dict[str, Any]) -> dict[str, Any]:
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def speedup(results: dict[str, dict[str, Any]], frames: str) -> float | None:
+    """Their fastest fp32 time over ours."""
+    fair = {name: r[frames] for name, r in results.items() if frames in r and "bf16" not in name}
+    own = [seconds for name, seconds in fair.items() if name.startswith("ours")]
+    peers = [seconds for name, seconds in fair.items() if not name.startswith("ours")]
+    return round(min(peers) / min(own), 2) if own and peers else None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -102,18 +110,10 @@ def main() -> None:
             results[name] = measure(python, script, job | extra)
             print(f"{name}: {results[name]}", flush=True)
 
-    def speedup(frames: str) -> float | None:
-        fair = {
-            name: r[frames] for name, r in results.items() if frames in r and "bf16" not in name
-        }
-        own = [seconds for name, seconds in fair.items() if name.startswith("ours")]
-        peers = [seconds for name, seconds in fair.items() if not name.startswith("ours")]
-        return round(min(peers) / min(own), 2) if own and peers else None
-
     summary = {
         "size": options.size,
-        "speedup": speedup("real"),
-        "speedup_random_frames": speedup("random"),
+        "speedup": speedup(results, "real"),
+        "speedup_random_frames": speedup(results, "random"),
         "distinct_frames": distinct,
         "device": torch.cuda.get_device_name()
         if on_gpu

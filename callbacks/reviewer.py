@@ -22,9 +22,8 @@ THRESHOLD_RATE = 0.1
 
 def familiarity(dynamics: Dynamics, steps: Transitions) -> Tensor:
     """u = -ln MSE of each step's prediction."""
-    return (
-        -dynamics.error(dynamics(steps.state, steps.action), steps.following).clamp(min=1e-12).log()
-    )
+    error = dynamics.error(dynamics(steps.state, steps.action), steps.following)
+    return -error.clamp(min=1e-12).log()
 
 
 def review_reward(old: Tensor, now: Tensor, threshold: Tensor, penalty: float) -> Tensor:
@@ -75,9 +74,8 @@ class ReviewReward(Exploration):
 
     def learn(self, steps: Transitions) -> None:
         with torch.no_grad():
-            self.levels[0].lerp_(
-                (steps.weight * familiarity(self.agent.dynamics, steps)).sum(), THRESHOLD_RATE
-            )
+            mean = (steps.weight * familiarity(self.agent.dynamics, steps)).sum()
+            self.levels[0].lerp_(mean, THRESHOLD_RATE)
 
     def on_phase_end(self, agent: TDMPC, data: ReplayDataModule) -> None:
         self.old_dynamics.load_state_dict(agent.dynamics.state_dict())

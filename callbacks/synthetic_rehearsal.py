@@ -50,9 +50,8 @@ class SyntheticRehearsal(Consolidation):
         assert isinstance(pl_module, TDMPC)
         self.agent = agent = pl_module
         with stream(data_of(trainer).seed, "vae"):
-            self.vae = PairVAE(agent.state_size, agent.actions, self.hidden, self.latent).to(
-                agent.device
-            )
+            vae = PairVAE(agent.state_size, agent.actions, self.hidden, self.latent)
+        self.vae = vae.to(agent.device)
         self.old_vae, self.old_dynamics = copy.deepcopy(self.vae), copy.deepcopy(agent.dynamics)
         self.optimizer = agent.adam(self.vae, agent.learner.learning_rate, agent.learner.clip)
         for name, state in self._saved.items():
@@ -79,14 +78,13 @@ class SyntheticRehearsal(Consolidation):
         with progress.timed(self.part), agent.precision():
             steps = agent.transitions(batch)
             real = torch.cat([steps.state, steps.action], -1)
-            loss = self.vae.loss(
-                real[torch.multinomial(steps.weight + 1e-12, self.pairs, True)], self.kl_weight
-            )
+            # A batch of nothing but resets has no weight, which multinomial refuses.
+            rows = torch.multinomial(steps.weight + 1e-12, self.pairs, replacement=True)
+            loss = self.vae.loss(real[rows], self.kl_weight)
             if progress.phase > 0:  # each earlier task keeps the same share as the current one
                 remembered = torch.cat(self.old_vae.generate(self.pairs), -1)
-                loss = loss.lerp(
-                    self.vae.loss(remembered, self.kl_weight), 1 - 1 / (progress.phase + 1)
-                )
+                old_share = 1 - 1 / (progress.phase + 1)
+                loss = loss.lerp(self.vae.loss(remembered, self.kl_weight), old_share)
             agent.optimize(loss, self.optimizer)
             agent.loss_log.add({"vae": loss})
 

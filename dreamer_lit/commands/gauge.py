@@ -17,6 +17,14 @@ from dreamer_lit.randomness import stream
 from dreamer_lit.terminal import cell, say, show_table
 
 CANNOT_COPY = "the environment cannot be copied: its seed and actions do not bring a state back"
+GAUGE_COLUMNS = (
+    "grader",
+    "offline AUC",
+    "offline purity",
+    "dreamed AUC",
+    "real AUC",
+    "real purity",
+)
 
 
 def gauge(
@@ -99,16 +107,6 @@ def gauge_rows(stored: dict[str, Any] | None, truth: dict[str, Any] | None) -> l
         figures = (offline.get("auc"), offline.get("purity"), dreamed.get("auc"))
         rows.append([name, *figures, real.get("auc"), real.get("purity")])
     return rows
-
-
-GAUGE_COLUMNS = (
-    "grader",
-    "offline AUC",
-    "offline purity",
-    "dreamed AUC",
-    "real AUC",
-    "real purity",
-)
 
 
 def gauge_remark(stored: dict[str, Any] | None, truth: dict[str, Any] | None) -> str:

@@ -132,11 +132,8 @@ def branch(source: Path, folder: RunFolder) -> None:
     state = next((v for v in checkpoint.values() if isinstance(v, dict) and "replay" in v), None)
     if state is None:
         raise InputError(f"{source} holds an agent, but no training state to go on from.")
-    needed, ours, theirs = (
-        state["replay"]["on_disk"],
-        ChunkFiles(folder.replay),
-        ChunkFiles(origin.replay),
-    )
+    needed = state["replay"]["on_disk"]
+    ours, theirs = ChunkFiles(folder.replay), ChunkFiles(origin.replay)
     present = [theirs.path(serial).is_file() for serial in needed.tolist()]
     if not all(present):
         warnings.warn(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamer_lit.configuration.layers import parse_layers, preset_names
-from dreamer_lit.configuration.reading import read_mapping
+from dreamer_lit.configuration.reading import as_list, read_mapping
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.folder import RunFolder
 
@@ -66,7 +66,7 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
             else {"config": written}
         )
         configs = [
-            _config(entry, path) for part in (study, arm) for entry in _listed(part.get("config"))
+            _config(entry, path) for part in (study, arm) for entry in as_list(part.get("config"))
         ]
         parse_layers(configs)  # a wrong name is better found now than in every run
         for place, seed in enumerate(_seeds(arm.get("seeds", study.get("seeds")), where)):
@@ -86,10 +86,6 @@ def _checked(mapping: dict[str, Any], known: tuple[str, ...], where: object) -> 
             )
             raise InputError(f"{where}: unknown key {key!r}.{hint}")
     return mapping
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _config(entry: Any, study: Path) -> str:

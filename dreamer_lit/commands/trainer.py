@@ -6,6 +6,7 @@ import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from dreamer_lit.configuration.reading import as_list
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.folder import RunFolder
 
@@ -35,14 +36,10 @@ def trainer_arguments(settings: dict[str, Any], folder: RunFolder) -> dict[str, 
             folder.path, "tensorboard", "", default_hp_metric=False
         )
     settings["default_root_dir"] = folder.path
-    settings["callbacks"] = _as_list(settings["callbacks"])
+    settings["callbacks"] = as_list(settings["callbacks"])
     # One process, whatever Slurm or MPI variables are set around it.
-    settings["plugins"] = [*_as_list(settings["plugins"]), LightningEnvironment()]
+    settings["plugins"] = [*as_list(settings["plugins"]), LightningEnvironment()]
     return settings
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _refuse_unsupported(settings: dict[str, Any]) -> None:

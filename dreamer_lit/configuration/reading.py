@@ -106,6 +106,11 @@ def check_limits(text: str, source: object) -> None:
             raise InputError(f"{source} holds more than {MAX_VALUES:,} values, the limit.")
 
 
+def as_list(value: Any) -> list[Any]:
+    """A setting that may be written as a list, as one entry, or not at all."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def read_mapping(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:

@@ -26,6 +26,6 @@ class PairVAE(nn.Module):
         """States, and actions rounded to valid ones: the dynamics has never seen any other."""
         code = torch.randn(count, self.latent, device=next(self.parameters()).device)
         state, action = self.decoder(code).float().split([self.state_size, self.actions.size], -1)
-        return state, best_choices(action, self.actions) if self.actions.discrete else action.clamp(
-            -1, 1
-        )
+        if self.actions.discrete:
+            return state, best_choices(action, self.actions)
+        return state, action.clamp(-1, 1)
