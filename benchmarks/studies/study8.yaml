@@ -5,7 +5,7 @@ config:
   - chain8
   - task_switch:
       class_path: FixedBudget
-      init_args: {by_phase: [19200, 96000, 24000, 33600, 72000, 24000, 33600, 48000]}
+      init_args: {by_phase: [14400, 62400, 9600, 24000, 52800, 19200, 9600, 19200]}
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
