@@ -190,6 +190,14 @@ def test_branching_from_a_checkpoint(smoke_run, tmp_path):
     assert checkpoint(tmp_path / "slow")["optimizer_states"][0]["param_groups"][0]["lr"] == 1e-7
 
 
+def test_a_branch_that_adds_a_task_trains_as_the_longer_chain_does(smoke_run, tmp_path):
+    longer = "--data.tasks=[DoorKey-5x5, LavaGapS5, Unlock]"
+    source = f"--ckpt_path={smoke_run / 'checkpoints' / 'phase_1.ckpt'}"
+    branch, whole = fit(tmp_path / "branch", source, longer), fit(tmp_path / "whole", longer)
+    assert_same_training(branch, whole)
+    assert summary(branch)["fresh_return"] == summary(whole)["fresh_return"]
+
+
 def test_a_second_process_is_refused(tmp_path, capsys):
     with RunFolder(tmp_path).locked():
         assert "Another process" in refusal(capsys, smoke(tmp_path))
