@@ -25,13 +25,8 @@ def at_least(height: float, bound: float) -> float:
 
 def _airborne(physics: Any, bound: float) -> float:
     height = physics.named.data.xpos
-    return (
-        sum(
-            at_least((height["torso", "z"] + height[foot, "z"]) / 2, bound)
-            for foot in ("ffoot", "bfoot")
-        )
-        / 2
-    )
+    middles = ((height["torso", "z"] + height[foot, "z"]) / 2 for foot in ("ffoot", "bfoot"))
+    return sum(at_least(middle, bound) for middle in middles) / 2
 
 
 def _standing(physics: Any) -> float:

@@ -24,10 +24,7 @@ def dream(
 
     `prior` has the weights that `scan` takes, and `actor` those that `mlp` takes.
     """
-    rows, width = (
-        (len(noise) + 1, len(starts)),
-        settings.deter + settings.stoch,
-    )
+    rows, width = (len(noise) + 1, len(starts)), settings.deter + settings.stoch
     features, actions = starts.new_empty(*rows, width), starts.new_empty(*rows, len(actor[-4]))
     features[0] = starts
     world = (weight_struct(prior, settings), address(from_action, settings.hidden, len(actor[-4])))

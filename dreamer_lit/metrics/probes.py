@@ -107,9 +107,8 @@ def actor_figures(
     figures = {}
     for name, features in (("stored", stored), ("reencoded", reencoded)):
         pairs = zip(actor.probs(features), choices, strict=True)
-        margin = torch.stack([action_margin(probs.log(), choice) for probs, choice in pairs]).amin(
-            0
-        )
+        margins = [action_margin(probs.log(), choice) for probs, choice in pairs]
+        margin = torch.stack(margins).amin(0)  # of an action's components, the nearest to flipping
         figures[f"margin_{name}"] = _number(margin.mean()) if margin.isfinite().all() else None
         figures[f"flipped_{name}"] = _number((margin < 0).float().mean())
     return figures
