@@ -119,7 +119,7 @@ def test_an_update_reads_no_value_and_strays_to_no_device(does):
     agent.named_optimizers = {
         name: torch.optim.SGD(agent.parameters()) for name in agent.named_optimizers
     }
-    staged = batch.to(agent.device)
+    staged = agent.transfer_batch_to_device(batch, agent.device, 0)
     assert all(len(frames) == batch.reward.numel() for frames in staged.frames.values())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad(), raising=True)

@@ -147,9 +147,6 @@ class Agent(LightningModule):
             adopt_settings(self.named_optimizers[name], configured)
         self.trainer.should_stop = self._data.progress.finished
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, index: int) -> Batch:
-        return batch.to(device)
-
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
         return self.update(batch)
 

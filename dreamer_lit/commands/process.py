@@ -21,7 +21,7 @@ _OUT_OF_MEMORY = "out of memory|can't allocate memory|size calculation overflowe
 _NOISE = (
     ".*`srun` command is available.*",
     ".*LeafSpec.*",
-    ".*overridden `transfer_batch_to_device`.*",
+    ".*callbacks used to create the checkpoint.*",  # only a branch can drop one, and means to
     ".*number of training batches.*",
     ".*resuming from a checkpoint that ended.*",
     ".*GPU available but not used.*",
