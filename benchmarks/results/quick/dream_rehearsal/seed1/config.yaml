@@ -121,7 +121,7 @@ data:
   minigrid_pixels: false
 method: dream_rehearsal
 threads: 1
-report: false
+report: true
 transfer: null
 freeze: null
 rehearsal:
@@ -140,7 +140,7 @@ rehearsal:
         siblings: 8
     horizon: 7
     starts: 16
-    anchored_share: 0.5
+    anchored_share: 0.0
     weigh_by_survival: true
 consolidation: null
 exploration: null
