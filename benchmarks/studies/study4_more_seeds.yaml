@@ -1,4 +1,4 @@
-# study4's two best arms on ten new seeds and one kind of processor, since five cannot tell them apart.
+# What rehearsal and balanced sampling each add, on new seeds and one kind of processor.
 out: ../results/study4_more_seeds
 seeds: [21, 22, 23, 24, 25, 26, 27, 28, 29, 30]
 config:
@@ -9,3 +9,10 @@ config:
 arms:
   dream_rehearsal: [dream_rehearsal]
   balanced_replay: [balanced_replay]
+  # plain_replay's sampling, at the discount and entropy that suit the small size.
+  uniform_replay:
+    config: [balanced_replay, {data: {sampler: UniformSampler}}]
+    seeds: [21, 22, 23, 24, 25]
+  uniform_rehearsal:
+    config: [dream_rehearsal, {data: {sampler: UniformSampler}}]
+    seeds: [21, 22, 23, 24, 25]
