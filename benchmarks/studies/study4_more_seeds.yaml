@@ -1,4 +1,4 @@
-# What rehearsal and balanced sampling each add, on new seeds and one kind of processor.
+# What rehearsal and balanced sampling each add, on new seeds.
 out: ../results/study4_more_seeds
 seeds: [21, 22, 23, 24, 25, 26, 27, 28, 29, 30]
 config:
