@@ -140,6 +140,11 @@ def test_yaml_as_people_save_it(tmp_path, content):
     )
 
 
+def test_a_config_can_hold_any_text(tmp_path):
+    (tmp_path / "mine.yaml").write_text("method: rêve 夢 🌙\n", encoding="utf-8")
+    assert stacked(tmp_path / "mine.yaml")["method"] == "rêve 夢 🌙"
+
+
 @pytest.mark.parametrize("name", ["minigrid_DoorKey-5x5", "DoorKey-5x5", "minigrid-doorkey-5x5-v0"])
 def test_task_spellings(name):
     assert parse_task(name) == parse_task("MiniGrid-DoorKey-5x5-v0")

@@ -82,6 +82,12 @@ def test_a_slurm_array_survives_a_requeue(tmp_path, monkeypatch):
     assert summary(first.parent / "seed2")["complete"]
 
 
+def test_a_setting_can_hold_any_text(tmp_path):
+    study(tmp_path, {"a": [{"transfer": {"checkpoint": "rêve 🌙.ckpt"}}]}, [1])
+    _, (job,) = read_study(tmp_path / "study.yaml", None)
+    assert any("rêve 🌙" in argument for argument in job.arguments)
+
+
 def test_a_setting_can_name_the_runs_seed(tmp_path):
     study(tmp_path, {"a": [{"transfer": {"checkpoint": "seed{seed}/last.ckpt"}}]}, [3, 4])
     _, jobs = read_study(tmp_path / "study.yaml", None)

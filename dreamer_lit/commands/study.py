@@ -1,6 +1,5 @@
 """A study file: arms times seeds, as a list of `fit` commands."""
 
-import json
 import re
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dreamer_lit.configuration.layers import parse_layers, preset_names
+from dreamer_lit.configuration.layers import inline, parse_layers, preset_names
 from dreamer_lit.configuration.reading import as_list, read_mapping
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.folder import RunFolder
@@ -90,7 +89,7 @@ def _checked(mapping: dict[str, Any], known: tuple[str, ...], where: object) -> 
 
 def _config(entry: Any, study: Path) -> str:
     if isinstance(entry, dict):
-        return f"--config={json.dumps(entry)}"
+        return f"--config={inline(entry)}"
     beside = study.parent / str(entry)
     is_path = entry not in preset_names() and beside.exists()
     return f"--config={beside.resolve() if is_path else entry}"

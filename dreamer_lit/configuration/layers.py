@@ -51,7 +51,12 @@ class Layer:
     def arguments(self) -> list[str]:
         if self.flag:
             return [self.flag]
-        return [f"--config={json.dumps(self.settings, default=str)}"] if self.settings else []
+        return [f"--config={inline(self.settings)}"] if self.settings else []
+
+
+def inline(value: Any) -> str:
+    """A value as one argument. It is read back as YAML, which refuses JSON's escapes for emoji."""
+    return json.dumps(value, default=str, ensure_ascii=False)
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -140,7 +145,7 @@ def _flag_layer(flag: str, text: str) -> Layer:
     if key not in TEXT_FLAGS:
         if text.lstrip().startswith(("{", "[")):
             value = parse_yaml(text, flag)
-            text = json.dumps(value, default=str)
+            text = inline(value)
         elif EXPONENT.match(text):
             text = str(value := exponent_number(text))
         elif re.search(r"[\[{&*]|- ", text):
@@ -154,7 +159,7 @@ def as_flag(key: str, text: str) -> str:
         # jsonargparse turns a null this deep into the text "None", unless it is in a mapping.
         parent, _, leaf = key.rpartition(".")
         if not parent.endswith(("init_args", "kwargs")):
-            return f"--{parent}={json.dumps({leaf: None})}"
+            return f"--{parent}={inline({leaf: None})}"
     return f"--{key}={text}"
 
 

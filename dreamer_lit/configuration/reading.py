@@ -30,6 +30,11 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        # JSON writes an emoji as two escapes, which YAML reads as two broken characters.
+        text = str(super().construct_scalar(node))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+
 
 def exponent_number(text: str) -> int | float:
     """1e5 as a whole number, so that it can count steps."""

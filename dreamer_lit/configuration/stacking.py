@@ -5,14 +5,13 @@ in use are known, so that they neither revive a dropped slot nor give one agent 
 That pass leaves alone whatever the user set to the right of the preset.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
-from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten
+from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten, inline
 from dreamer_lit.configuration.messages import shorten
 from dreamer_lit.errors import InputError
 
@@ -59,7 +58,7 @@ def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else inline(value)
 
 
 def _class_names(config: Any) -> Iterator[str]:
