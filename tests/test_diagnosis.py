@@ -23,6 +23,17 @@ def scrambled(learned_run, tmp_path, prefix):
     return folder
 
 
+def blinded(learned_run, tmp_path):
+    """An actor that ignores the lamp wins half at best. A scrambled one may follow it by luck."""
+    folder = shutil.copytree(learned_run, tmp_path / "run")
+    saved = checkpoint(folder)
+    actor = [w for key, w in saved["state_dict"].items() if key.startswith("actor_critic.actor")]
+    for weight_or_bias in actor[-2:]:  # the output layer
+        weight_or_bias.zero_()
+    torch.save(saved, folder / "checkpoints" / "last.ckpt")
+    return folder
+
+
 def result(folder, command, *arguments):
     assert main([command, str(folder), *arguments]) == 0
     return json.loads((folder / f"{command}.json").read_text())
@@ -51,8 +62,8 @@ def test_an_untrained_agent_never_learned(own_run):
     assert found["MiniGrid-DoorKey-5x5-v0"]["verdict"] == "never learned"
 
 
-def test_the_race_recovers_a_scrambled_actor_and_leaves_the_run_alone(learned_run, tmp_path):
-    folder = scrambled(learned_run, tmp_path, "actor_critic.actor")
+def test_the_race_recovers_a_blinded_actor_and_leaves_the_run_alone(learned_run, tmp_path):
+    folder = blinded(learned_run, tmp_path)
     before = snapshot(folder)
     race = result(
         folder, "recover", "--task=red", "--every=60", "--max_updates=600", "--learning_rate=1e-3"
