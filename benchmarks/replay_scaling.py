@@ -5,8 +5,8 @@
 
 The first is a real `fit` with the default rounds, batches, sampler and checkpoints. It plays four
 CartPole tasks, whose frames never repeat: the worst case for memory. Gradient steps, whose cost
-cannot depend on the replay, are left out; actions are uniform, and a round draws 15 batches. The
-time by part is wall time, and `cpu` is the whole round's CPU time. The last line is JSON.
+cannot depend on the replay, are left out; actions are uniform, and a round draws 15 batches with no
+burn-in. The time by part is wall time, and `cpu` is the round's CPU time. The last line is JSON.
 """
 
 import argparse
@@ -66,6 +66,7 @@ def scaling(lengths: int) -> dict[str, Any]:
         pattern=Interleaved(320),
         schedule=Sequential(cycles=lengths),
         prefill_every_phase=False,
+        burn_in=0,
         explorer=UniformExplorer(),
     )
     watch, began = Watch(), time.process_time()

@@ -42,7 +42,7 @@ class RealCloning(Rehearsal):
                 window_over(data.replay, chunk, rng.choice(rows), data.sequence_length, rng)
                 for chunk, rows in drawn
             ]
-            batch = stack_windows(data.replay, windows)
+            batch = stack_windows(data.replay, windows, burn_in=data.burn_in)
             kept = torch.from_numpy(np.isin([w.rows["episode"] for w in windows], episodes)).T
             # Row t + 1 holds the action taken in row t's state, unless it begins a new episode.
             weight = (kept & ~batch.first)[1:].to(agent.device)

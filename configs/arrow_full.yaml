@@ -7,6 +7,7 @@ data:
   prefill_steps: 16384
   pretrain_updates: 1000
   prefill_updates: 1000
+  burn_in: 0
   explorer: UniformExplorer
   sampler: {anchored_share: 0.0}
   pattern: CollectThenUpdate

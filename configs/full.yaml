@@ -9,6 +9,7 @@ data:
   prefill_steps: 2500
   pretrain_updates: 100
   prefill_updates: 1
+  burn_in: 0
 with:
   Interleaved:
     data: {pattern: {steps_per_update: 2}}

@@ -6,6 +6,7 @@ data:
 # The default model is slower a round, and has stalled on LavaGap straight after DoorKey.
 with:
   Dreamer:
+    data: {burn_in: 0}
     model:
       size: {deter: 128, hidden: 128}
       world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}

@@ -7,6 +7,7 @@ gauge: null
 data:
   batch_size: 128
   sequence_length: 2
+  burn_in: 0
   retention: Fifo
   sampler:
     class_path: UniformSampler

@@ -23,7 +23,7 @@ from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
 from dreamer_lit.datamodules.tasks import TaskSetting, parse_chain
-from dreamer_lit.errors import InputError, require_at_least, require_positive
+from dreamer_lit.errors import InputError, require_at_least, require_non_negative, require_positive
 from dreamer_lit.randomness import stream
 
 CHAIN4 = [
@@ -53,6 +53,8 @@ class ReplayDataModule(LightningDataModule):
         explorer: Who acts during a prefill.
         batch_size: Sequences in a batch.
         sequence_length: Rows in a sequence.
+        burn_in: Rows before each sequence that Dreamer filters first, and learns nothing from.
+            Without them a short sequence starts with no memory of how it got there.
         retention: Which rows the replay keeps.
         sampler: Which rows batches are drawn from.
         image_size: Images are resized to this square.
@@ -73,6 +75,7 @@ class ReplayDataModule(LightningDataModule):
         explorer: Explorer = NoveltyExplorer(),
         batch_size: int = 24,
         sequence_length: int = 14,
+        burn_in: int = 14,
         retention: Retention = Unbounded(),
         sampler: Sampler = BalancedSampler(),
         image_size: int = 64,
@@ -82,6 +85,7 @@ class ReplayDataModule(LightningDataModule):
         require_positive(num_envs=num_envs, steps_per_round=steps_per_round, batch_size=batch_size)
         require_positive(pretrain_updates=pretrain_updates, prefill_updates=prefill_updates)
         require_at_least(2, sequence_length=sequence_length)
+        require_non_negative(burn_in=burn_in)
         if prefill_steps < num_envs * sequence_length:
             raise InputError(
                 f"prefill_steps is {prefill_steps}, too few to give each environment one sequence. "
@@ -99,7 +103,7 @@ class ReplayDataModule(LightningDataModule):
         self.prefill_steps, self.prefill_every_phase = prefill_steps, prefill_every_phase
         self.pretrain_updates, self.prefill_updates = pretrain_updates, prefill_updates
         self.explorer, self.retention, self.sampler = explorer, retention, sampler
-        self.batch_size, self.sequence_length = batch_size, sequence_length
+        self.batch_size, self.sequence_length, self.burn_in = batch_size, sequence_length, burn_in
         self.image_size, self.minigrid_pixels = image_size, minigrid_pixels
         self.progress = Progress(len(self.phases))
         self.arena = Arena(self.make_environment)
@@ -198,7 +202,7 @@ class ReplayDataModule(LightningDataModule):
         """A batch from a non-empty part of the catalogue."""
         shape = (batch_size or self.batch_size, self.sequence_length)
         windows = draw_windows(self.replay, catalogue, *shape, rng, anchored_share)
-        return stack_windows(self.replay, windows)
+        return stack_windows(self.replay, windows, burn_in=self.burn_in)
 
     def sample(self, rng: np.random.Generator, stage: Stage = "both") -> Batch:
         """A training batch: from one buffer, chosen by its share, and split by the sampler."""
@@ -220,7 +224,7 @@ class ReplayDataModule(LightningDataModule):
             for pool, count in zip(pools, counts, strict=True)
             for window in draw_windows(self.replay, pool, count, length, rng, anchored)
         ]
-        return stack_windows(self.replay, windows, stage)
+        return stack_windows(self.replay, windows, stage, self.burn_in)
 
     def train_dataloader(self) -> Round:
         return Round(self, self._agent)

@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     first: Tensor  # [T, B] bool
     terminal: Tensor  # [T, B] bool; a truncated episode's last row is not terminal
     stage: Stage = "both"  # which part of the agent should learn from it
+    burn_in: "Batch | None" = None  # the rows just before these, which only set the memory
 
     def observations(self) -> Frames:
         """One observation a row: [T, B, ...]."""
@@ -34,7 +35,8 @@ class Batch(NamedTuple):
         rows = self.frame_index.flatten()
         index = torch.arange(len(rows), device=rows.device).view_as(self.frame_index)
         frames = {key: value[rows] for key, value in self.frames.items()}
-        return self._replace(frames=frames, frame_index=index)
+        burn_in = self.burn_in and self.burn_in.dense()
+        return self._replace(frames=frames, frame_index=index, burn_in=burn_in)
 
     def to(self, device: torch.device) -> "Batch":
         """Stage the batch on a device, through pinned memory so that the host does not wait."""
@@ -49,4 +51,5 @@ class Batch(NamedTuple):
         frames = {key: move(value) for key, value in self.frames.items()}
         rows = (self.frame_index, self.action, self.reward, self.first, self.terminal)
         index, action, reward, first, terminal = map(move, rows)
-        return Batch(frames, index, action, reward, first, terminal, self.stage).dense()
+        moved = Batch(frames, index, action, reward, first, terminal, self.stage).dense()
+        return moved._replace(burn_in=self.burn_in and self.burn_in.to(device))

@@ -11,8 +11,13 @@ from scipy import stats
 from support import checkpoint, collected, fit, rows, tasks, tiny_dreamer, toy
 
 from dreamer_lit import datamodules
-from dreamer_lit.datamodules.replay.chunks import Origin
-from dreamer_lit.datamodules.replay.sequences import draw_windows, long_enough, stack_windows
+from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Origin
+from dreamer_lit.datamodules.replay.sequences import (
+    draw_windows,
+    long_enough,
+    stack_windows,
+    window_over,
+)
 from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.spaces import ObservationAdapter
 
@@ -50,6 +55,27 @@ def test_nothing_crosses_a_reset_in_the_model():
     agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0))
     starts = agent.filter(batch, sample=False)[batch.first]
     assert len(starts) > 4 and torch.allclose(starts, starts[0], atol=1e-6)
+
+
+def test_a_burn_in_gives_the_memory_of_the_whole_episode_and_takes_no_gradient():
+    data = collected([toy("Counter", length=9)], burn_in=9, batch_size=16)
+    rng = np.random.default_rng(0)
+    agent, batch = tiny_dreamer(data), data.sample(rng)
+    stored, _ = lane(data, 0)
+    (chunk,) = data.replay.chunks.values()
+    whole = stack_windows(data.replay, [window_over(data.replay, chunk, 0, len(stored), rng)])
+    unbroken = agent.filter(whole, sample=False)[:, 0]
+
+    def furthest_from_unbroken(batch):
+        features = agent.filter(batch, sample=False).flatten(0, 1)
+        return (features[:, None] - unbroken).abs().amax(-1).amin(1).max()
+
+    assert furthest_from_unbroken(batch) < 1e-5
+    assert furthest_from_unbroken(batch._replace(burn_in=None)) > 0.1
+    seen = batch.burn_in.frames["vector"].requires_grad_()
+    sum(agent.world_model.losses(batch)[0].values()).backward()
+    assert seen.grad is None
+    assert all(weight.grad.any() for weight in agent.world_model.encoder.parameters())
 
 
 def test_action_repeat_and_reward_scale():
@@ -109,6 +135,18 @@ def test_any_history_gives_consecutive_rows_and_restores_exactly(seed):
         assert len(replay.pool) <= len(replay) + 3 * chunk
     assert batches[0].shape[0] == length and torch.equal(*batches)
     assert (batches[0].diff(dim=0) == torch.tensor([0, 1])).all()
+
+    burn_in = int(rng.integers(1, 3 * chunk))
+    batch = stack_windows(replay, windows, burn_in=burn_in)
+    assert torch.equal(batch.observations()["vector"], batches[0])
+    assert len(batch.burn_in.first) == burn_in
+    seen = torch.cat([batch.burn_in.observations()["vector"], batches[0]])
+    first = torch.cat([batch.burn_in.first, batch.first])
+    follows = (seen.diff(dim=0) == torch.tensor([0, 1])).all(-1)
+    assert torch.equal(first[1:], ~follows)
+    # The memory starts afresh only where there is no earlier row to give.
+    heads = {held.frames[0] for held in replay.chunks.values() if held.previous == NO_CHUNK}
+    assert first.any() and {frame.tobytes() for frame in seen[first].numpy()} <= heads
 
 
 def test_equal_frames_are_stored_once():

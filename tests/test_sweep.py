@@ -95,7 +95,7 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("benchmarks/studies/*.yaml")), ids=lambda p: p.stem
+    "path", sorted(ROOT.glob("benchmarks/studies/**/*.yaml")), ids=lambda p: p.stem
 )
 def test_committed_results_belong_to_their_study(path):
     folder, jobs = read_study(path, None)

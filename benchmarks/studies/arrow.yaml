@@ -6,6 +6,7 @@ config:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 38400, 14400, 14400]}
     gauge: null
+    data: {burn_in: 0}
     evaluation: {every: 3, unreached_episodes: null}
     model:
       size: {deter: 128, hidden: 128}

@@ -2,4 +2,4 @@
 out: ../results/chain4
 seeds: [1, 2, 3]
 arms:
-  dream_rehearsal: [dream_rehearsal, {rehearsal: {anchored_share: 0.5}}]
+  dream_rehearsal: [dream_rehearsal, {rehearsal: {anchored_share: 0.5}, data: {burn_in: 0}}]

@@ -8,6 +8,7 @@ arms:
         class_path: FixedBudget
         init_args: {by_phase: [19200, 38400, 24000, 28800]}
       gauge: null
+      data: {burn_in: 0}
       model:
         size: {deter: 128, hidden: 128}
         world: {learning_rate: 8.0e-3}

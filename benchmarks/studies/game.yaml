@@ -15,6 +15,7 @@ arms:
         pattern: {steps_per_update: 8}
         batch_size: 10
         sequence_length: 20
+        burn_in: 0
       model:
         size: {deter: 128, hidden: 128}
         world: {learning_rate: 8.0e-3}

@@ -8,6 +8,7 @@ arms:
         minigrid_pixels: true
         batch_size: 14
         sequence_length: 10
+        burn_in: 0
       model:
         size: {deter: 128, hidden: 128}
         world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}

@@ -1,4 +1,4 @@
-# The default method and the paper's control on chain8, at the same environment steps.
+# The default method and two controls on chain8, at the same environment steps.
 out: ../results/study8
 seeds: [1, 2, 3]
 config:
@@ -9,4 +9,5 @@ config:
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
+  balanced_replay: [balanced_replay]
   plain_replay: [plain_replay]

@@ -17,6 +17,8 @@ class Window(NamedTuple):
 
     rows: np.ndarray
     frames: list[bytes]
+    chunk: Chunk
+    start: int  # counted from the chunk's first row, so it may be negative
 
 
 def long_enough(catalogue: np.ndarray, length: int) -> np.ndarray:
@@ -55,10 +57,41 @@ def window_over(
     return _cut(replay, chunk, max(earliest, min(latest, start)), length)
 
 
-def stack_windows(replay: Replay, windows: Sequence[Window], stage: Stage = "both") -> Batch:
-    distinct, index = distinct_frames(frame for window in windows for frame in window.frames)
+def stack_windows(
+    replay: Replay, windows: Sequence[Window], stage: Stage = "both", burn_in: int = 0
+) -> Batch:
+    """A batch of the windows, with the `burn_in` rows before each."""
+    if not burn_in:
+        return _stack(replay, windows, slice(None), stage)
+    longer = [_reach_back(replay, window, burn_in) for window in windows]
+    batch = _stack(replay, longer, slice(burn_in, None), stage)
+    return batch._replace(burn_in=_stack(replay, longer, slice(burn_in), stage))
+
+
+def _reach_back(replay: Replay, window: Window, count: int) -> Window:
+    """The window and `count` rows before it. Where the replay has fewer, its earliest row is
+    repeated and marked as first, so that the memory starts afresh there.
+    """
+    rows, frames, missing = [window.rows], window.frames, count
+    chunk: Chunk | None = window.chunk
+    end = window.start
+    while chunk is not None and missing:
+        if end > 0:
+            span = slice(max(0, end - missing), end)
+            rows, frames = [chunk.rows[span], *rows], chunk.frames[span] + frames
+            missing, end = missing - len(rows[0]), 0
+        chunk = replay.chunks.get(chunk.previous)
+        end += len(chunk or ())
+    joined = np.concatenate([rows[0][:1]] * missing + rows)
+    if missing:
+        joined["first"][: missing + 1] = True
+    return Window(joined, frames[:1] * missing + frames, window.chunk, window.start - count)
+
+
+def _stack(replay: Replay, windows: Sequence[Window], span: slice, stage: Stage) -> Batch:
+    distinct, index = distinct_frames(frame for window in windows for frame in window.frames[span])
     frames = replay.observations.unpack([replay.pool.decode(frame) for frame in distinct])
-    rows = np.frombuffer(b"".join(w.rows.tobytes() for w in windows), replay.row_dtype)
+    rows = np.frombuffer(b"".join(w.rows[span].tobytes() for w in windows), replay.row_dtype)
     rows = rows.reshape(len(windows), -1)
     action, reward, first, terminal = (
         torch.from_numpy(rows[name].swapaxes(0, 1).copy())
@@ -97,6 +130,7 @@ def _cut(replay: Replay, chunk: Chunk, start: int, length: int) -> Window:
     elif end > len(chunk) and after:
         parts = [(chunk, slice(start, None)), (after, slice(end - len(chunk)))]
     else:
-        return Window(chunk.rows[start:end], chunk.frames[start:end])
+        return Window(chunk.rows[start:end], chunk.frames[start:end], chunk, start)
     rows = np.concatenate([part.rows[span] for part, span in parts])
-    return Window(rows, [frame for part, span in parts for frame in part.frames[span]])
+    frames = [frame for part, span in parts for frame in part.frames[span]]
+    return Window(rows, frames, chunk, start)

@@ -73,4 +73,5 @@ class GraphedUpdate:
 
 
 def _tensors(batch: Batch) -> list[Tensor]:
-    return [*batch.frames.values(), batch.action, batch.reward, batch.first, batch.terminal]
+    own = [*batch.frames.values(), batch.action, batch.reward, batch.first, batch.terminal]
+    return own + (_tensors(batch.burn_in) if batch.burn_in else [])

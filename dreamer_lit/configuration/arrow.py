@@ -152,6 +152,7 @@ def _convert(config: dict[str, Any]) -> dict[str, Any]:
         "explorer": "UniformExplorer",
         "batch_size": config.get("sac_batch_size", 128) if is_sac else config["mb_n_size"],
         "sequence_length": 2 if is_sac else config["mb_t_size"],
+        "burn_in": 0,
         "retention": _retention(config),
         "sampler": {"class_path": "UniformSampler", "init_args": {"anchored_share": 0.0}},
         "image_size": config.get("img_size", 64),

@@ -102,7 +102,7 @@ class RSSM(nn.Module):
         steps, batch = first.shape
         starts_learn = state is not None and any(part.requires_grad for part in state)
         # Acting takes one step at a time, and seldom needs the initial state.
-        goes_on = state is not None and first.is_cpu and not first.any()
+        goes_on = steps == 1 and state is not None and first.is_cpu and not first.any()
         initial = state if goes_on and state else self.initial(batch)
         if state is None:
             state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])

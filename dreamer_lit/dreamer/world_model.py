@@ -37,10 +37,17 @@ class WorldModel(nn.Module):
 
     def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
         """Posterior states [T, B, ...] and their probabilities. Each frame is encoded once."""
+        start = batch.burn_in and self._last_state(batch.burn_in, sample)
         embed = functional.embedding(
             batch.frame_index, self.rssm.from_embed(self.encoder(batch.frames))
         )
-        return self.rssm.observe(embed, batch.action, batch.first, sample=sample)
+        return self.rssm.observe(embed, batch.action, batch.first, start, sample)
+
+    @torch.no_grad()
+    def _last_state(self, batch: Batch, sample: bool) -> State:
+        state, _ = self.observe(batch, sample)
+        torch.clear_autocast_cache()  # its casts of the weights have no gradient
+        return State(state.deter[-1], state.stoch[-1])
 
     def reward(self, features: Tensor) -> Tensor:
         return self.two_hot.predict(self.reward_head, features)

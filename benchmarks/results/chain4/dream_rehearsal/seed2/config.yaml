@@ -112,6 +112,7 @@ data:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 24
   sequence_length: 14
+  burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
   sampler:

@@ -90,6 +90,7 @@ data:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 128
   sequence_length: 2
+  burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.Fifo
     init_args:

@@ -104,6 +104,7 @@ data:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 14
   sequence_length: 10
+  burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
   sampler:

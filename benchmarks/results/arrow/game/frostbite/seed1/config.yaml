@@ -111,6 +111,7 @@ data:
     class_path: dreamer_lit.datamodules.UniformExplorer
   batch_size: 10
   sequence_length: 20
+  burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.FifoAndReservoir
     init_args:

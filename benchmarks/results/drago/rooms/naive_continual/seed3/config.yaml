@@ -92,6 +92,7 @@ data:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 128
   sequence_length: 3
+  burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.CurrentPhase
   sampler:
