@@ -1,4 +1,4 @@
-# The default model and switching rule. The committed runs had `--cpus 2` on an idle machine.
+# The default switching rule, with no burn-in. The committed runs had `--cpus 2` on an idle machine.
 out: ../results/chain4
 seeds: [1, 2, 3]
 arms:
