@@ -112,7 +112,7 @@ data:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 24
   sequence_length: 14
-  burn_in: 0
+  burn_in: 14
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
   sampler:
@@ -123,7 +123,7 @@ data:
   image_size: 64
   minigrid_pixels: false
 method: dream_rehearsal
-threads: null
+threads: 2
 report: false
 transfer: null
 freeze: null
@@ -143,7 +143,7 @@ rehearsal:
         siblings: 8
     horizon: 7
     starts: 16
-    anchored_share: 0.5
+    anchored_share: 0.0
     weigh_by_survival: true
 consolidation: null
 exploration: null
