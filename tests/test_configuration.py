@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 
@@ -234,6 +235,12 @@ def test_help_imports_nothing_slow():
     )
     words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "recover" in words and "torch" not in words
+
+
+def test_a_printed_config_is_utf8_in_any_locale():
+    command = [sys.executable, "-m", "dreamer_lit", "fit", "--method=rêve", "--print_config"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert yaml.safe_load(printed.decode("utf-8"))["method"] == "rêve"
 
 
 def test_fit_makes_a_new_folder(tmp_path, monkeypatch, capsys):

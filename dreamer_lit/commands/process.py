@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import io
 import logging
 import os
 import platform
@@ -37,7 +38,18 @@ def prepare_process() -> None:
     for message in _NOISE:
         warnings.filterwarnings("ignore", message)
     warnings.formatwarning = _one_line
+    _print_any_text()
     keep_freed_memory()
+
+
+def _print_any_text() -> None:
+    """A name that the locale cannot encode must not end a run."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if sys.stdout.isatty():
+        sys.stdout.reconfigure(errors="backslashreplace")
+    else:  # it may be a config, and those are read as UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 def keep_freed_memory() -> None:
