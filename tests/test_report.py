@@ -13,7 +13,7 @@ from support import fit, tasks, toy
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
-from dreamer_lit.commands.report.figures import learning_curves
+from dreamer_lit.commands.report.figures import _label, learning_curves
 from dreamer_lit.commands.report.runs import find_runs
 from dreamer_lit.commands.report.tables import outcomes
 
@@ -72,6 +72,18 @@ def test_learning_curves_show_the_longest_arm_whole(tmp_path):
     (comparison,) = group(find_runs([short, write_run(tmp_path / "long", TABLE)]))
     for axes in learning_curves(comparison).axes:
         assert axes.get_xlim()[1] >= 300 and axes.get_ylim()[1] >= 0.7
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("MiniGrid-SimpleCrossingS9N1-v0", ["Simple", "CrossingS9N1"]),
+        ("MiniGrid-DoorKey-5x5-v0", ["DoorKey-5x5"]),
+        ("x" * 50, ["x" * 13] * 3),
+    ],
+)
+def test_long_labels_wrap_between_words(name, lines):
+    assert _label(name, 13).splitlines() == lines
 
 
 def test_many_arms_share_four_columns(tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -57,7 +58,13 @@ def colour(index: int) -> str:
 
 
 def _label(name: str, width: int = 22) -> str:
-    return textwrap.fill(short_name(name)[: 3 * width], width)
+    """Wraps between words, which in a task's name are often marked by a capital alone."""
+    lines = [""]
+    for word in re.split(r"(?<=[a-z])(?=[A-Z])|(?<=[-_/ ])", short_name(name)[: 3 * width]):
+        if len(lines[-1] + word) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(textwrap.fill(line, width) for line in lines if line)
 
 
 def _panels(count: int, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
