@@ -1,4 +1,5 @@
-# How often the default passes, at study4's budget, on seeds that nothing was tuned on.
+# study4's budget, on seeds that nothing was tuned on: how often the default passes, and
+# what the paper's rehearsal adds to a control that learns every task.
 out: ../results/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
 config:
@@ -8,3 +9,10 @@ config:
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
+  # plain_replay and paper_rehearsal, at the default's discount and entropy.
+  uniform_replay:
+    config: [balanced_replay, {data: {sampler: UniformSampler}}]
+    seeds: [41, 42, 43, 44]
+  uniform_paper_rehearsal:
+    config: [paper_rehearsal, {model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}}]
+    seeds: [41, 42, 43, 44]
