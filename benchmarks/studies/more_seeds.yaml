@@ -16,3 +16,10 @@ arms:
   uniform_paper_rehearsal:
     config: [paper_rehearsal, {model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}}]
     seeds: [41, 42, 43, 44]
+  # The last arm, with the default's optimiser and its rule for steps after a dream's end.
+  uniform_adapted_rehearsal:
+    config:
+      - paper_rehearsal
+      - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
+        rehearsal: {learning_rate: 1.0e-4, weigh_by_survival: true}
+    seeds: [41, 42, 43, 44]
