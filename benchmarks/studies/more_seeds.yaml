@@ -1,5 +1,5 @@
-# study4's budget, on seeds that nothing was tuned on: how often the default passes, what the
-# paper's rehearsal adds to a control that learns every task, and what rehearsal adds to ARROW.
+# study4's budget, on seeds that nothing was tuned on: how often the default passes, and
+# what the paper's rehearsal adds to a control that learns every task.
 out: ../results/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
 config:
@@ -23,5 +23,3 @@ arms:
       - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
         rehearsal: {learning_rate: 1.0e-4, weigh_by_survival: true}
     seeds: [41, 42, 43, 44]
-  arrow: [arrow]
-  arrow_rehearsal: [arrow_rehearsal]
