@@ -1,4 +1,4 @@
-# study4's budget, on seeds that nothing was tuned on: how often the default passes, and
+# study4's budget, on seeds that nothing was tuned on: how often rehearsal passes, and
 # what the paper's rehearsal adds to a control that learns every task.
 out: ../results/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
@@ -8,7 +8,7 @@ config:
       init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
 arms:
-  dream_rehearsal: [dream_rehearsal]
+  one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   # plain_replay and paper_rehearsal, at the default's discount and entropy.
   uniform_replay:
     config: [balanced_replay, {data: {sampler: UniformSampler}}]

@@ -8,6 +8,7 @@ config:
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
+  one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   paper_rehearsal: [paper_rehearsal]
   plain_replay: [plain_replay]

@@ -9,5 +9,6 @@ config:
     gauge: null
 arms:
   dream_rehearsal: [dream_rehearsal]
+  one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   plain_replay: [plain_replay]

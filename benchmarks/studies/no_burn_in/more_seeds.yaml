@@ -8,12 +8,14 @@ config:
     gauge: null
     data: {burn_in: 0}
 arms:
-  dream_rehearsal: [dream_rehearsal]
+  dream_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   # plain_replay's sampling, at the discount and entropy that suit the small size.
   uniform_replay:
     config: [balanced_replay, {data: {sampler: UniformSampler}}]
     seeds: [21, 22, 23, 24, 25]
   uniform_rehearsal:
-    config: [dream_rehearsal, {data: {sampler: UniformSampler}}]
+    config:
+      - rehearsal: {updates: 25, selection: BestOfSiblings}
+        data: {sampler: UniformSampler}
     seeds: [21, 22, 23, 24, 25]

@@ -9,4 +9,4 @@ config:
     gauge: null
     data: {burn_in: 0}
 arms:
-  dream_rehearsal_repeat: [dream_rehearsal]
+  dream_rehearsal_repeat: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]

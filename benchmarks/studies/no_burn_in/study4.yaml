@@ -8,7 +8,7 @@ config:
     gauge: null
     data: {burn_in: 0}
 arms:
-  dream_rehearsal: [dream_rehearsal]
+  dream_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   paper_rehearsal: [paper_rehearsal]
   plain_replay: [plain_replay]

@@ -9,6 +9,6 @@ config:
     gauge: null
     data: {burn_in: 0}
 arms:
-  dream_rehearsal: [dream_rehearsal]
+  dream_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   plain_replay: [plain_replay]
