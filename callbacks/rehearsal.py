@@ -1,5 +1,6 @@
 """Dream rehearsal: the actor imitates its own best dreams from old states."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,13 +21,14 @@ from dreamer_lit.errors import (
     require_positive,
 )
 from dreamer_lit.grading import (
-    BestOfSiblings,
+    BestOfTwoActors,
     Grader,
     LargestRegret,
     ScaleFreeRealizedFirst,
     Selection,
 )
 from dreamer_lit.grading.imitation import best_dreams_loss, live_starts
+from dreamer_lit.networks.actors import Actor
 
 
 class Rehearsal(RoundCallback):
@@ -102,10 +104,10 @@ class DreamRehearsal(Rehearsal):
 
     def __init__(
         self,
-        updates: int = 25,
+        updates: int = 100,
         learning_rate: float | None = 1e-4,
         grader: Grader = ScaleFreeRealizedFirst(),
-        selection: Selection = BestOfSiblings(),
+        selection: Selection = BestOfTwoActors(),
         horizon: int = 7,
         starts: int | None = 16,
         anchored_share: float = 0.0,
@@ -118,20 +120,29 @@ class DreamRehearsal(Rehearsal):
         self.grader, self.selection, self.horizon = grader, selection, horizon
         self.starts, self.anchored_share = starts, anchored_share
         self.weigh_by_survival = weigh_by_survival
+        self._former: Actor | None = None
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Dreamer)
+        self.remember(pl_module)  # checkpoints fall between rounds, so they need not hold the copy
+
+    def remember(self, agent: Dreamer) -> None:
+        """Copies the actor, if the selection will want its dreams later."""
+        if self.selection.two_actors:
+            self._former = copy.deepcopy(agent.actor).requires_grad_(False)
 
     def losses(
         self, agent: Dreamer, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
     ) -> Iterator[Tensor]:
         spare = torch.empty(0)
+        rules = (self.horizon, self.grader, self.selection, self.weigh_by_survival)
         for _ in range(self.updates):
             # The world model stands still during rehearsal, so one filtering serves many updates.
             if self.starts is None or len(spare) < self.starts:
                 batch = data.sample_from(pool, rng, anchored_share=self.anchored_share)
                 spare = live_starts(agent, batch, keep_terminal=self.starts is None)
             starts, spare = spare[: self.starts], spare[self.starts :]
-            yield best_dreams_loss(
-                agent, starts, self.horizon, self.grader, self.selection, self.weigh_by_survival
-            )
+            yield best_dreams_loss(agent, starts, *rules, self._former)
 
     def on_round_end(
         self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator

@@ -51,6 +51,7 @@ def test_rehearsal_changes_the_actor_alone(rehearsal):
     data, agent = in_second_phase()
     before = copy.deepcopy(agent.state_dict())
     rehearsal.on_train_start(None, agent)
+    rehearsal.on_train_epoch_start(None, agent)
     rehearsal.on_round_end(agent, data, np.random.default_rng(0))
     assert changed_parts(before, agent.state_dict()) == {"actor_critic.actor"}
     assert bool(agent.named_optimizers["actor"].state) == (rehearsal.learning_rate is None)

@@ -147,6 +147,7 @@ def _imitate(
 ) -> Iterator[None]:
     assert rehearsal.learning_rate is not None
     optimizer = agent.adam(agent.actor, rehearsal.learning_rate, agent.behaviour.clip)
+    rehearsal.remember(agent)
     for loss in rehearsal.losses(agent, data, pool, rng):
         agent.optimize(loss, optimizer)
         yield

@@ -10,7 +10,8 @@ from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
 from dreamer_lit.dreamer.rssm import State
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
-from dreamer_lit.networks.actors import DiscreteActor, make_actor
+from dreamer_lit.errors import InputError
+from dreamer_lit.networks.actors import Actor, DiscreteActor, make_actor
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
@@ -52,24 +53,44 @@ class ActorCritic(nn.Module):
 
     @torch.no_grad()
     def roll_out(
-        self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1
+        self,
+        world: WorldModel,
+        starts: Tensor,
+        horizon: int,
+        siblings: int = 1,
+        rival: Actor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Features [H, N * siblings, F] and actions of the sampling actor, from starts [N, F].
 
         A start's siblings lie side by side and share their latent noise: only actions differ.
+        A `rival` actor dreams the second half of them.
         """
+        if rival is not None and siblings % 2:
+            raise InputError(f"Two actors need an even number of siblings, but got {siblings}.")
+        each = siblings if rival is None else siblings // 2
         noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
-        noise = noise.repeat_interleave(siblings, 1)
-        features = [starts.repeat_interleave(siblings, 0)]
-        rssm, actor, temperature = world.rssm, self.actor, self.settings.temperature
+        shared = (world, starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1))
+        own = self._follow(self.actor, *shared)
+        if rival is None:
+            return own
+        features, action = (
+            torch.cat([half.unflatten(1, (-1, each)) for half in halves], 2).flatten(1, 2)
+            for halves in zip(own, self._follow(rival, *shared), strict=True)
+        )
+        return features, action
+
+    def _follow(
+        self, actor: Actor, world: WorldModel, starts: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        rssm, temperature = world.rssm, self.settings.temperature
         if type(actor) is DiscreteActor and len(actor.choices) == 1 and kernels.accepts(starts):
             prior = (*rssm.prior_for_kernels(temperature), rssm.from_action.weight)
             return kernels.dream(
-                features[0], noise, *prior, actor.net.kernel_weights(), actor.uniform_mix
+                starts, noise, *prior, actor.net.kernel_weights(), actor.uniform_mix
             )
 
-        state = State(*(part.contiguous() for part in rssm.split(features[0])))
-        actions = [actor.act(features[0])]
+        state = State(*(part.contiguous() for part in rssm.split(starts)))
+        features, actions = [starts], [actor.act(starts)]
         for draw in noise:
             state = rssm.imagine_step(state, actions[-1], draw, temperature)
             features.append(state.features)
@@ -77,8 +98,15 @@ class ActorCritic(nn.Module):
         return torch.stack(features), torch.stack(actions)
 
     @torch.no_grad()
-    def dream(self, world: WorldModel, starts: Tensor, horizon: int, siblings: int = 1) -> Dream:
-        features, action = self.roll_out(world, starts, horizon, siblings)
+    def dream(
+        self,
+        world: WorldModel,
+        starts: Tensor,
+        horizon: int,
+        siblings: int = 1,
+        rival: Actor | None = None,
+    ) -> Dream:
+        features, action = self.roll_out(world, starts, horizon, siblings, rival)
         heads = (world.reward(features), world.continuation(features), self.value(features))
         return Dream(features, action, *heads)
 

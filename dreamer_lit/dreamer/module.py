@@ -131,10 +131,12 @@ class Dreamer(Agent):
         with self.precision():
             return self.world_model.observe(batch.to(self.device), sample)[0].features
 
-    def dream(self, starts: Tensor, horizon: int, siblings: int = 1) -> Dream:
-        """`siblings` dreams of `horizon` states from each of starts [N, F]."""
+    def dream(
+        self, starts: Tensor, horizon: int, siblings: int = 1, rival: Actor | None = None
+    ) -> Dream:
+        """`siblings` dreams of `horizon` states from each of starts [N, F]; half by any `rival`."""
         with self.precision():
-            return self.actor_critic.dream(self.world_model, starts, horizon, siblings)
+            return self.actor_critic.dream(self.world_model, starts, horizon, siblings, rival)
 
     def initial_state(self, count: int) -> PolicyState:
         return {

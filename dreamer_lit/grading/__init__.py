@@ -10,10 +10,17 @@ from dreamer_lit.grading.graders import (
     ScaleFreeRealizedFirst,
     Survival,
 )
-from dreamer_lit.grading.selection import BestOfSiblings, LargestRegret, Selection, TopFraction
+from dreamer_lit.grading.selection import (
+    BestOfSiblings,
+    BestOfTwoActors,
+    LargestRegret,
+    Selection,
+    TopFraction,
+)
 
 __all__ = [
     "BestOfSiblings",
+    "BestOfTwoActors",
     "Dream",
     "Grader",
     "Lambda",

@@ -8,6 +8,7 @@ from torch import Tensor
 from dreamer_lit.batch import Batch
 from dreamer_lit.grading.graders import Grader
 from dreamer_lit.grading.selection import Selection
+from dreamer_lit.networks.actors import Actor
 
 if TYPE_CHECKING:
     from dreamer_lit.dreamer.module import Dreamer
@@ -27,9 +28,10 @@ def best_dreams_loss(
     grader: Grader,
     selection: Selection,
     weigh_by_survival: bool,
+    rival: Actor | None,
 ) -> Tensor:
     """Dream from starts [N, F], grade the dreams, and imitate the ones that are kept."""
-    dream = agent.dream(starts, horizon, selection.siblings)
+    dream = agent.dream(starts, horizon, selection.siblings, rival)
     kept = dream.select(selection(grader(dream, agent.behaviour.discount)))
     if not weigh_by_survival:
         return imitation_loss(agent, kept.features, kept.action, torch.ones_like(kept.reward))

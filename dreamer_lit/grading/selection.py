@@ -11,6 +11,8 @@ from dreamer_lit.errors import require_at_least, require_fraction, require_posit
 class Selection(ABC):
     siblings: int = 1
     """How many dreams each start needs. They lie side by side in the scores."""
+    two_actors: bool = False
+    """Whether the actor as it was before the round dreams the second half of the siblings."""
 
     @abstractmethod
     def __call__(self, scores: Tensor) -> Tensor:
@@ -43,6 +45,19 @@ class BestOfSiblings(Selection):
     def __call__(self, scores: Tensor) -> Tensor:
         offsets = torch.arange(0, len(scores), self.siblings, device=scores.device)
         return offsets + scores.view(-1, self.siblings).argmax(1)
+
+
+class BestOfTwoActors(BestOfSiblings):
+    """Each start's best dream, of the live actor's and those of the actor from before the round.
+
+    An actor that has become sure of a wrong action takes it in every dream of its own.
+    """
+
+    two_actors = True
+
+    def __init__(self, dreams_each: int = 2) -> None:
+        require_positive(dreams_each=dreams_each)
+        super().__init__(2 * dreams_each)
 
 
 class LargestRegret(BestOfSiblings):
