@@ -23,7 +23,7 @@ from support import (
     toy,
 )
 
-from dreamer_lit import Router, callbacks, grading, load_agent, load_policy
+from dreamer_lit import InputError, Router, callbacks, grading, load_agent, load_policy
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import Arena
 from dreamer_lit.datamodules.replay import store
@@ -71,6 +71,56 @@ def test_rehearsal_moves_the_actor_towards_the_best_dreams():
     rehearsal.on_train_start(None, agent)
     rehearsal.on_round_end(agent, data, rng)
     assert agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].mean() > 0.9
+
+
+def make_sure_of(actor, action):
+    with torch.no_grad():
+        actor.net[-1].bias.copy_(8 * torch.eye(3)[action])
+
+
+@pytest.mark.parametrize(
+    ("selection", "share"),
+    [(grading.BestOfTwoActors(), (0.9, 1)), (grading.BestOfSiblings(4), (0, 0.1))],
+)
+def test_only_the_former_actor_leads_back_from_a_sure_mistake(selection, share):
+    data, agent = in_second_phase()
+    rehearsal = callbacks.DreamRehearsal(60, 1e-2, LikesActionTwo(), selection, horizon=3)
+    rng = np.random.default_rng(0)
+    rehearsal.on_train_start(None, agent)
+    make_sure_of(agent.actor, 2)
+    rehearsal.on_train_epoch_start(None, agent)
+    make_sure_of(agent.actor, 0)
+    rehearsal.on_round_end(agent, data, rng)
+    chosen = agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].mean()
+    assert share[0] < chosen < share[1]
+
+
+def test_a_worse_former_actor_is_not_imitated():
+    data, agent = in_second_phase()
+    rehearsal = callbacks.DreamRehearsal(60, 1e-2, LikesActionTwo(), horizon=3)
+    rng = np.random.default_rng(0)
+    rehearsal.on_train_start(None, agent)
+    make_sure_of(agent.actor, 0)
+    rehearsal.on_train_epoch_start(None, agent)
+    make_sure_of(agent.actor, 2)
+    rehearsal.on_round_end(agent, data, rng)
+    assert agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].min() > 0.9
+
+
+def test_a_rival_dreams_the_second_half_of_each_starts_siblings():
+    data, agent = in_second_phase()
+    starts = agent.filter(data.sample(np.random.default_rng(0)))[:3, 0]
+    agent.actor.uniform_mix = 0.0
+    rival = copy.deepcopy(agent.actor)
+    with torch.no_grad():
+        agent.actor.net[-1].bias[0] = rival.net[-1].bias[1] = 50
+    dream = agent.dream(starts, 4, 4, rival)
+    assert dream.action.argmax(-1).tolist() == [[0, 0, 1, 1] * 3] * 4
+    assert torch.equal(dream.features[0], starts.repeat_interleave(4, 0))
+    twins = agent.dream(starts, 4, 2, copy.deepcopy(agent.actor)).features  # the same latent noise
+    assert torch.equal(twins[:, ::2], twins[:, 1::2])
+    with pytest.raises(InputError, match="even number of siblings, but got 3"):
+        agent.dream(starts, 4, 3, rival)
 
 
 @pytest.mark.parametrize(("min_return", "share"), [(0.05, (0.8, 1)), (None, (0.3, 0.7))])
