@@ -17,7 +17,7 @@ from dreamer_lit.commands.recover import recover
 from dreamer_lit.grading import BestOfSiblings, LargestRegret, Reach, TopFraction
 
 UPDATES, EPISODES = 400, 300
-# Each variant changes one thing from these. "uniform starts" is the default rehearsal.
+# Each variant changes one thing from these. "uniform starts" is what `recover` does by default.
 COMMON: dict[str, Any] = {
     "selection": BestOfSiblings(),
     "horizon": 7,
