@@ -8,6 +8,7 @@ config:
       init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
 arms:
+  dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   # plain_replay and paper_rehearsal, at the default's discount and entropy.
   uniform_replay:
