@@ -21,9 +21,11 @@ from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.runs.atomic import write_atomically
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A900")
-COLOURS += ("#332288", "#882255", "#99DDBB", "#663300")  # darker and paler, for more than eight arms
+# Okabe and Ito's palette, which colour-blind readers can tell apart, and four more for many arms.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A900"),
+    *("#332288", "#882255", "#99DDBB", "#663300"),
+)
 WIDTH = 9.0
 STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
