@@ -122,13 +122,13 @@ data:
   minigrid_pixels: false
 method: dream_rehearsal
 threads: 1
-report: true
+report: false
 transfer: null
 freeze: null
 rehearsal:
   class_path: dreamer_lit.callbacks.DreamRehearsal
   init_args:
-    updates: 25
+    updates: 100
     learning_rate: 0.0001
     grader:
       class_path: dreamer_lit.grading.ScaleFreeRealizedFirst
@@ -136,9 +136,9 @@ rehearsal:
         threshold: 0.3
         bonus: 10.0
     selection:
-      class_path: dreamer_lit.grading.BestOfSiblings
+      class_path: dreamer_lit.grading.BestOfTwoActors
       init_args:
-        siblings: 8
+        dreams_each: 2
     horizon: 7
     starts: 16
     anchored_share: 0.0
