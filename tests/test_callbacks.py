@@ -78,33 +78,29 @@ def make_sure_of(actor, action):
         actor.net[-1].bias.copy_(8 * torch.eye(3)[action])
 
 
+def chances_of_the_best_action(selection, former_action, live_action):
+    """After rehearsing a round in which the actor went from one sure action to another."""
+    data, agent = in_second_phase()
+    rehearsal = callbacks.DreamRehearsal(60, 1e-2, LikesActionTwo(), selection, horizon=3)
+    rng = np.random.default_rng(0)
+    rehearsal.on_train_start(None, agent)
+    make_sure_of(agent.actor, former_action)
+    rehearsal.on_train_epoch_start(None, agent)
+    make_sure_of(agent.actor, live_action)
+    rehearsal.on_round_end(agent, data, rng)
+    return agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2]
+
+
 @pytest.mark.parametrize(
     ("selection", "share"),
     [(grading.BestOfTwoActors(), (0.9, 1)), (grading.BestOfSiblings(4), (0, 0.1))],
 )
 def test_only_the_former_actor_leads_back_from_a_sure_mistake(selection, share):
-    data, agent = in_second_phase()
-    rehearsal = callbacks.DreamRehearsal(60, 1e-2, LikesActionTwo(), selection, horizon=3)
-    rng = np.random.default_rng(0)
-    rehearsal.on_train_start(None, agent)
-    make_sure_of(agent.actor, 2)
-    rehearsal.on_train_epoch_start(None, agent)
-    make_sure_of(agent.actor, 0)
-    rehearsal.on_round_end(agent, data, rng)
-    chosen = agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].mean()
-    assert share[0] < chosen < share[1]
+    assert share[0] < chances_of_the_best_action(selection, 2, 0).mean() < share[1]
 
 
 def test_a_worse_former_actor_is_not_imitated():
-    data, agent = in_second_phase()
-    rehearsal = callbacks.DreamRehearsal(60, 1e-2, LikesActionTwo(), horizon=3)
-    rng = np.random.default_rng(0)
-    rehearsal.on_train_start(None, agent)
-    make_sure_of(agent.actor, 0)
-    rehearsal.on_train_epoch_start(None, agent)
-    make_sure_of(agent.actor, 2)
-    rehearsal.on_round_end(agent, data, rng)
-    assert agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2].min() > 0.9
+    assert chances_of_the_best_action(grading.BestOfTwoActors(), 0, 2).min() > 0.9
 
 
 def test_a_rival_dreams_the_second_half_of_each_starts_siblings():
