@@ -1,5 +1,5 @@
-# study4's budget, on seeds that nothing was tuned on: how often rehearsal passes, and
-# what the paper's rehearsal adds to a control that learns every task.
+# study4's budget, on seeds that nothing was tuned on: how often rehearsal and ARROW pass,
+# and what the paper's rehearsal adds to a control that learns every task.
 out: ../results/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
 config:
@@ -10,6 +10,8 @@ config:
 arms:
   dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
+  arrow: [arrow]
+  arrow_rehearsal: [arrow_rehearsal]
   # plain_replay and paper_rehearsal, at the default's discount and entropy.
   uniform_replay:
     config: [balanced_replay, {data: {sampler: UniformSampler}}]
