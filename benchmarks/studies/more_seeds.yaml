@@ -1,5 +1,5 @@
 # study4's budget, on seeds that nothing was tuned on: how often rehearsal and ARROW pass,
-# and what the paper's rehearsal adds to a control that learns every task.
+# and what the paper's methods add to a control that learns every task.
 out: ../results/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
 config:
@@ -10,6 +10,7 @@ config:
 arms:
   dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
+  balanced_replay: [balanced_replay]
   arrow: [arrow]
   arrow_rehearsal: [arrow_rehearsal]
   # plain_replay and paper_rehearsal, at the default's discount and entropy.
@@ -25,4 +26,11 @@ arms:
       - paper_rehearsal
       - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
         rehearsal: {learning_rate: 1.0e-4, weigh_by_survival: true}
+    seeds: [41, 42, 43, 44]
+  # real_cloning and frozen_heads, at the default's discount and entropy.
+  uniform_real_cloning:
+    config: [real_cloning, {model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}}]
+    seeds: [41, 42, 43, 44]
+  uniform_frozen_heads:
+    config: [frozen_heads, {model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}}]
     seeds: [41, 42, 43, 44]

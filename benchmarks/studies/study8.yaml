@@ -1,4 +1,4 @@
-# The default method and two controls on chain8, at the same environment steps.
+# The default method, ARROW and two controls on chain8, at the same environment steps.
 out: ../results/study8
 seeds: [1, 2, 3]
 config:
@@ -12,3 +12,5 @@ arms:
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]
   plain_replay: [plain_replay]
+  arrow: [arrow]
+  arrow_rehearsal: [arrow_rehearsal]
