@@ -27,6 +27,19 @@ arms:
       - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
         rehearsal: {learning_rate: 1.0e-4, weigh_by_survival: true}
     seeds: [41, 42, 43, 44]
+  # Each of those two changes alone.
+  uniform_own_adam_rehearsal:
+    config:
+      - paper_rehearsal
+      - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
+        rehearsal: {learning_rate: 1.0e-4}
+    seeds: [41, 42, 43, 44]
+  uniform_weighted_rehearsal:
+    config:
+      - paper_rehearsal
+      - model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}
+        rehearsal: {weigh_by_survival: true}
+    seeds: [41, 42, 43, 44]
   # real_cloning and frozen_heads, at the default's discount and entropy.
   uniform_real_cloning:
     config: [real_cloning, {model: {behaviour: {discount: 0.95, entropy: 5.0e-3}}}]
