@@ -36,7 +36,7 @@ agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16, tempe
 pixels = ObservationAdapter.from_space(spaces.Box(0, 255, (64, 64, 3), np.uint8))
 agent.build(pixels, ActionAdapter.from_space(spaces.Discrete(7))).to(job["device"])
 agent.configure_optimizers()
-run = GraphedUpdate(agent, agent.update) if job.get("compile") else agent.update
+run = GraphedUpdate(agent, agent._compiled_update()) if job.get("compile") else agent.update
 
 
 def prepare(arrays: Arrays) -> Batch:

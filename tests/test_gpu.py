@@ -1,12 +1,26 @@
 """The CUDA path. `make gpu` runs these with the benchmark."""
 
 import copy
+import json
 import math
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TWO_TASKS, checkpoint, collected, fit, rows, summary, tiny_dreamer
+from support import (
+    ROOT,
+    TWO_TASKS,
+    changed_parts,
+    checkpoint,
+    collected,
+    fit,
+    rows,
+    summary,
+    tasks,
+    tiny_dreamer,
+    toy,
+)
 
 from dreamer_lit import load_policy
 from dreamer_lit.__main__ import main
@@ -23,6 +37,11 @@ def on_gpu():
     return data, agent
 
 
+def assert_finished_on_gpu(folder):
+    assert summary(folder)["device"] == "cuda" and summary(folder)["complete"]
+    assert all(math.isfinite(value) for row in rows(folder) for value in row["losses"].values())
+
+
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
 @pytest.mark.parametrize("method", ["dream_rehearsal", "real_cloning", "frozen_heads", "sac"])
 def test_every_method_in_every_precision(tmp_path, method, precision):
@@ -30,13 +49,59 @@ def test_every_method_in_every_precision(tmp_path, method, precision):
     arguments = (f"--config={method}", TWO_TASKS, CUDA, f"--trainer.precision={precision}", *probe)
     fit(tmp_path, *arguments, "--data.minigrid_pixels=true", "--trainer.max_epochs=5")
     fit(tmp_path, "--trainer.max_epochs=-1")
-    assert summary(tmp_path)["device"] == "cuda" and summary(tmp_path)["complete"]
-    assert all(math.isfinite(value) for row in rows(tmp_path) for value in row["losses"].values())
+    assert_finished_on_gpu(tmp_path)
     observation = {"image": np.ones((7, 7, 3), np.uint8)}
     for device in ("cpu", "cuda"):
         assert (
             0 <= load_policy(tmp_path / "checkpoints" / "last.ckpt", device=device)(observation) < 7
         )
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("method", ["drago", "ewc", "curiosity"])
+def test_the_planning_agent_in_every_precision(tmp_path, method, precision):
+    rooms = ("--config=four_rooms", f"--config={method}", "--task_switch.max_steps=32")
+    fit(tmp_path, *rooms, CUDA, f"--trainer.precision={precision}", "--trainer.max_epochs=3")
+    fit(tmp_path, "--trainer.max_epochs=-1")
+    assert_finished_on_gpu(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        (
+            "--config=arrow_rehearsal",
+            "--data.pattern=CollectThenUpdate",
+            "--model.behaviour.context=4",
+        ),
+        ("--config=frozen_world_model",),
+    ],
+    ids=["stages", "frozen"],
+)
+def test_graphs_follow_stages_and_frozen_parts(tmp_path, settings):
+    chain = tasks(*(toy(name=name, sees="nested", does="open") for name in "ab"))
+    fit(tmp_path, *settings, chain, CUDA, "--model.compile=true")
+    assert_finished_on_gpu(tmp_path)
+    first, last = (checkpoint(tmp_path, name)["state_dict"] for name in ("phase_0", "last"))
+    changed = changed_parts(first, last)
+    assert "actor_critic.critic" in changed
+    assert ("world_model.rssm" in changed) == ("frozen" not in settings[0])
+
+
+def test_the_commands_run_on_a_gpu(learned_run, tmp_path, capsys):
+    folder = shutil.copytree(learned_run, tmp_path / "run")
+    main(["evaluate", str(folder), "--device=cuda"])
+    assert min(json.loads(capsys.readouterr().out.splitlines()[-1])["returns"].values()) > 0.9
+
+    def result(command, *arguments):
+        main([command, str(folder), "--device=cuda", *arguments])
+        return json.loads((folder / f"{command}.json").read_text())
+
+    assert [task["verdict"] for task in result("probe")["tasks"].values()] == ["kept"] * 2
+    truth = result("gauge", "--horizon=3", "--starts=96")["tasks"]["red lamps"]["ground_truth"]
+    assert truth["dreamed_successes_real"] > 0.8
+    race = result("recover", "--task=red", "--every=10", "--max_updates=30")
+    assert race["teachers"]["imitation"]["after"]["red lamps"] > 0.9
 
 
 def test_an_update_makes_no_host_sync():
@@ -55,7 +120,7 @@ def test_graphed_updates_match_eager_ones():
     data, agent = on_gpu()
     twin, rng = copy.deepcopy(agent), np.random.default_rng(0)
     twin.configure_optimizers()
-    graphed = GraphedUpdate(twin, twin.update)
+    graphed = GraphedUpdate(twin, twin._compiled_update())
     for step in range(8):
         batch, losses = data.sample(rng), []
         for update in (agent.update, graphed):

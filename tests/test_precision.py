@@ -1,6 +1,8 @@
 """Mixed precision, and what the GPU path needs that a CPU can check."""
 
+import copy
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ from support import (
     toy,
 )
 
-from dreamer_lit import Dreamer, callbacks, load_agent
+from dreamer_lit import Dreamer, callbacks, kernels, load_agent
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
 
@@ -139,6 +141,29 @@ def test_the_losses_trace_without_a_graph_break():
         torch.manual_seed(0)
         results.append(function(batch))
     torch.testing.assert_close(*results)
+
+
+def test_one_process_compiles_many_agents_to_the_same_updates(monkeypatch):
+    traced = []
+
+    def backend(graph, inputs):
+        traced.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    monkeypatch.setattr(kernels, "accepts", lambda *tensors: False)
+    for batch_size in (2, 3, 4):
+        data = collected([toy()], batch_size=batch_size)
+        agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0)).dense()
+        twin = copy.deepcopy(agent)
+        twin.configure_optimizers()
+        for update in (agent.update, twin._compiled_update()):
+            torch.manual_seed(0)
+            update(batch)
+        torch.testing.assert_close(twin.state_dict(), agent.state_dict())
+    count = len(traced)
+    twin.filter(batch._replace(burn_in=None), sample=False)
+    assert len(traced) == count > torch.compiler.config.recompile_limit
 
 
 def test_compile_falls_back_on_a_cpu_and_shares_its_checkpoints(smoke_run, tmp_path):

@@ -1,5 +1,6 @@
 """DreamerV3 as a LightningModule."""
 
+import warnings
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.compiled import CompiledUpdate
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames
@@ -78,8 +80,16 @@ class Dreamer(Agent):
 
     def on_train_start(self) -> None:
         super().on_train_start()
-        if self.compiles:
-            self._graphed = GraphedUpdate.create(self, self.update)
+        self._graphed = None
+        if self.compiles and self.device.type == "cuda":
+            self._graphed = GraphedUpdate(self, self._compiled_update())
+        elif self.compiles:
+            warnings.warn("model.compile needs a CUDA device; running eagerly.", stacklevel=1)
+
+    def _compiled_update(self) -> CompiledUpdate:
+        """Single steps, since unrolling the time loops would take minutes to compile."""
+        rssm = self.world_model.rssm
+        return CompiledUpdate(self.update, [(rssm, "observe_step"), (rssm, "imagine_step")])
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         if self._data.progress.updates == 0:
