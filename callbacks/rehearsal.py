@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
-from dreamer_lit.agents.base import adopt_settings
+from dreamer_lit.agents.base import load_moments
 from dreamer_lit.callbacks.base import RoundCallback
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.retention import LONG_TERM
@@ -75,11 +75,10 @@ class Rehearsal(RoundCallback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
         if self.learning_rate is not None:
-            settings = (pl_module.actor, self.learning_rate, pl_module.behaviour.clip)
-            self._optimizer = pl_module.adam(*settings)
+            clip = pl_module.behaviour.clip
+            self._optimizer = pl_module.adam(pl_module.actor, self.learning_rate, clip)
             if self._saved_optimizer:
-                self._optimizer.load_state_dict(self._saved_optimizer)
-                adopt_settings(self._optimizer, pl_module.adam(*settings))
+                load_moments(self._optimizer, self._saved_optimizer)
 
     def state_dict(self) -> dict[str, Any]:
         return {"optimizer": self._optimizer.state_dict()} if self._optimizer else {}

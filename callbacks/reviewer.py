@@ -7,6 +7,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
+from dreamer_lit.agents.base import load_moments
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.callbacks.base import Exploration, data_of
@@ -118,8 +119,9 @@ class Reviewer(ReviewReward):
         with stream(data.seed, self.part, data.progress.phase):
             self.heads = agent.new_heads()
         self.optimizer = agent.adam(self.heads, agent.learner.learning_rate, agent.learner.clip)
-        for name in self._saved.keys() & {"heads", "optimizer"}:
-            getattr(self, name).load_state_dict(self._saved.pop(name))
+        if "heads" in self._saved:
+            self.heads.load_state_dict(self._saved.pop("heads"))
+            load_moments(self.optimizer, self._saved.pop("optimizer"))
         agent.collection_policy = self
 
     def learn(self, steps: Transitions) -> None:

@@ -7,6 +7,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
+from dreamer_lit.agents.base import load_moments
 from dreamer_lit.batch import Batch
 from dreamer_lit.callbacks.base import Consolidation, data_of
 from dreamer_lit.datamodules import ReplayDataModule
@@ -15,6 +16,8 @@ from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.module import TDMPC
 from dreamer_lit.tdmpc.networks import Transitions
 from dreamer_lit.tdmpc.vae import PairVAE
+
+NETWORKS = ("vae", "old_vae", "old_dynamics")
 
 
 class SyntheticRehearsal(Consolidation):
@@ -54,8 +57,10 @@ class SyntheticRehearsal(Consolidation):
         self.vae = vae.to(agent.device)
         self.old_vae, self.old_dynamics = copy.deepcopy(self.vae), copy.deepcopy(agent.dynamics)
         self.optimizer = agent.adam(self.vae, agent.learner.learning_rate, agent.learner.clip)
-        for name, state in self._saved.items():
-            getattr(self, name).load_state_dict(state)
+        if self._saved:
+            for name in NETWORKS:
+                getattr(self, name).load_state_dict(self._saved[name])
+            load_moments(self.optimizer, self._saved["optimizer"])
         if data_of(trainer).progress.phase > 0:
             agent.dynamics_terms["rehearsal"] = self._disagreement
 
@@ -89,10 +94,7 @@ class SyntheticRehearsal(Consolidation):
             agent.loss_log.add({"vae": loss})
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name).state_dict()
-            for name in ("vae", "old_vae", "old_dynamics", "optimizer")
-        }
+        return {name: getattr(self, name).state_dict() for name in (*NETWORKS, "optimizer")}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._saved = state_dict

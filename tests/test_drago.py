@@ -124,6 +124,30 @@ def test_what_each_arm_keeps_at_a_boundary(tmp_path, method, kept):
     assert moved["heads.policy.0.weight"] and moved["dynamics.net.0.weight"] != kept
 
 
+def test_a_branch_gives_every_optimiser_its_new_rate(tmp_path):
+    source = fit(
+        tmp_path / "source",
+        "--config=drago",
+        *ROOMS,
+        "--data.steps_per_round=16",
+        "--trainer.max_epochs=4",
+    )
+    start = f"--ckpt_path={source / 'checkpoints' / 'last.ckpt'}"
+    changes = (
+        "--model.learner.learning_rate=1e-7",
+        "--task_switch.max_steps=64",
+        "--trainer.max_epochs=6",
+    )
+    main(["fit", start, f"--run_dir={tmp_path / 'branch'}", *changes])
+    for name in ("SyntheticRehearsal", "Reviewer"):
+        before, after = (
+            checkpoint(folder)["callbacks"][name]["optimizer"]
+            for folder in (source, tmp_path / "branch")
+        )
+        assert after["param_groups"][0]["lr"] == 1e-7
+        assert after["state"][0]["step"] == before["state"][0]["step"] + 2
+
+
 def test_transfer_to_a_held_out_task(tmp_path):
     source = (
         fit(tmp_path / "source", "--config=drago", *ROOMS, "--trainer.max_epochs=2")

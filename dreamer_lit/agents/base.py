@@ -144,7 +144,9 @@ class Agent(LightningModule):
     def on_train_start(self) -> None:
         # A restored optimiser brings its old rates; the configured ones must win.
         for name, configured in self.build_optimizers().items():
-            adopt_settings(self.named_optimizers[name], configured)
+            restored = self.named_optimizers[name].param_groups
+            for old, new in zip(restored, configured.param_groups, strict=True):
+                old.update({key: value for key, value in new.items() if key != "params"})
         self.trainer.should_stop = self._data.progress.finished
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
@@ -194,7 +196,6 @@ def _public_path(kind: type) -> str:
     return f"{'dreamer_lit' if is_public else kind.__module__}.{kind.__name__}"
 
 
-def adopt_settings(restored: Optimizer, configured: Optimizer) -> None:
-    """Give a restored optimiser the rates and flags of a newly configured one."""
-    for old, new in zip(restored.param_groups, configured.param_groups, strict=True):
-        old.update({key: value for key, value in new.items() if key != "params"})
+def load_moments(optimizer: Optimizer, saved: dict[str, Any]) -> None:
+    """Load a saved optimiser's state, but keep the rates and device flags configured now."""
+    optimizer.load_state_dict(saved | {"param_groups": optimizer.state_dict()["param_groups"]})
