@@ -40,6 +40,9 @@ overrides = ["exp=dreamer_v3", "env=dummy", "buffer.size=1000", "buffer.memmap=F
 with hydra.initialize_config_module("sheeprl.configs", version_base="1.3"):
     composed = hydra.compose("config", overrides + [f"algo.{k}={v}" for k, v in algorithm.items()])
 config = dotdict(OmegaConf.to_container(composed, resolve=True))
+if on_gpu:  # as SheepRL's command line does
+    torch.set_float32_matmul_precision(config.float32_matmul_precision)
+    torch.backends.cudnn.benchmark = config.torch_backends_cudnn_benchmark
 fabric = Fabric(accelerator="cuda" if on_gpu else "cpu", devices=1, precision="32-true")
 dreamer = DreamerV3(fabric, config)
 pixels = spaces.Dict({"rgb": spaces.Box(0, 255, (3, 64, 64), np.uint8)})

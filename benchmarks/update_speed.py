@@ -2,9 +2,10 @@
 
     python benchmarks/update_speed.py --size compact
 
-Both get the same sizes, batches, dream starts and horizon, in fp32. Each measurement is a process
-of its own. SheepRL is installed from PyPI into .venv-sheeprl on first use, and its first
-compilation takes about half an hour on a CPU. The last line is JSON.
+Both get the same sizes, batches, dream starts and horizon, in fp32 (on a GPU, SheepRL keeps its
+default of TF32). Each measurement is a process of its own. SheepRL is installed from PyPI into
+.venv-sheeprl on first use, and its first compilation takes about half an hour on a CPU. The last
+line is JSON.
 """
 
 import argparse
