@@ -11,6 +11,7 @@ from update_timing import Arrays, time_updates
 from dreamer_lit import Batch, Dreamer
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.commands.process import keep_freed_memory
+from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
@@ -36,7 +37,7 @@ agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16, tempe
 pixels = ObservationAdapter.from_space(spaces.Box(0, 255, (64, 64, 3), np.uint8))
 agent.build(pixels, ActionAdapter.from_space(spaces.Discrete(7))).to(job["device"])
 agent.configure_optimizers()
-run = GraphedUpdate(agent, agent._compiled_update()) if job.get("compile") else agent.update
+run = GraphedUpdate(agent, CompiledUpdate(agent)) if job.get("compile") else agent.update
 
 
 def prepare(arrays: Arrays) -> Batch:

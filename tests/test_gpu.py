@@ -25,6 +25,7 @@ from support import (
 from dreamer_lit import load_policy
 from dreamer_lit.__main__ import main
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
+from dreamer_lit.dreamer.compiled import CompiledUpdate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = "--trainer.accelerator=cuda"
@@ -120,7 +121,7 @@ def test_graphed_updates_match_eager_ones():
     data, agent = on_gpu()
     twin, rng = copy.deepcopy(agent), np.random.default_rng(0)
     twin.configure_optimizers()
-    graphed = GraphedUpdate(twin, twin._compiled_update())
+    graphed = GraphedUpdate(twin, CompiledUpdate(twin))
     for step in range(8):
         batch, losses = data.sample(rng), []
         for update in (agent.update, graphed):

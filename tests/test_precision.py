@@ -23,6 +23,7 @@ from support import (
 
 from dreamer_lit import Dreamer, callbacks, kernels, load_agent
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
 
 BF16 = "--trainer.precision=bf16-mixed"
@@ -157,7 +158,7 @@ def test_one_process_compiles_many_agents_to_the_same_updates(monkeypatch):
         agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0)).dense()
         twin = copy.deepcopy(agent)
         twin.configure_optimizers()
-        for update in (agent.update, twin._compiled_update()):
+        for update in (agent.update, CompiledUpdate(twin)):
             torch.manual_seed(0)
             update(batch)
         torch.testing.assert_close(twin.state_dict(), agent.state_dict())

@@ -1,15 +1,15 @@
 """Replays a whole update (forward, backward, clipping, Adam) as one CUDA graph."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import torch
 from torch import Tensor
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.agents.compiled import Update
 from dreamer_lit.batch import Batch
 
+Update = Callable[[Batch], dict[str, Tensor]]
 WARM_UP_UPDATES = 3  # real updates that compile kernels and create the optimisers' state
 
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.agents.compiled import CompiledUpdate
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.dreamer.actor_critic import ActorCritic
+from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.dreams import Dream
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
 from dreamer_lit.dreamer.world_model import WorldModel
@@ -82,14 +82,9 @@ class Dreamer(Agent):
         super().on_train_start()
         self._graphed = None
         if self.compiles and self.device.type == "cuda":
-            self._graphed = GraphedUpdate(self, self._compiled_update())
+            self._graphed = GraphedUpdate(self, CompiledUpdate(self))
         elif self.compiles:
             warnings.warn("model.compile needs a CUDA device; running eagerly.", stacklevel=1)
-
-    def _compiled_update(self) -> CompiledUpdate:
-        """Single steps, since unrolling the time loops would take minutes to compile."""
-        rssm = self.world_model.rssm
-        return CompiledUpdate(self.update, [(rssm, "observe_step"), (rssm, "imagine_step")])
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         if self._data.progress.updates == 0:
