@@ -1,6 +1,7 @@
 """Ways to run the product that many tests share."""
 
 import json
+import math
 import signal
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
 
 ROOT = Path(__file__).parent.parent
+ROOMS = ("--config=four_rooms", "--task_switch.max_steps=32")
 TWO_TASKS = "--data.tasks=[DoorKey-5x5, LavaGapS5]"
 
 
@@ -63,6 +65,15 @@ def rows(folder):
 
 def summary(folder):
     return json.loads((folder / "summary.json").read_text())
+
+
+def finite_losses(folder):
+    return all(math.isfinite(value) for row in rows(folder) for value in row["losses"].values())
+
+
+def result(folder, command, *arguments):
+    assert main([command, str(folder), *arguments]) == 0
+    return json.loads((folder / f"{command}.json").read_text())
 
 
 def checkpoint(folder, name="last"):

@@ -1,12 +1,11 @@
 """probe, gauge and recover, on a trained agent that is damaged on purpose."""
 
-import json
 import shutil
 from types import SimpleNamespace
 
 import pytest
 import torch
-from support import changed_parts, checkpoint, fit, refusal, snapshot, tasks, toy
+from support import changed_parts, checkpoint, fit, refusal, result, snapshot, tasks, toy
 
 from dreamer_lit import load_agent
 from dreamer_lit.__main__ import main
@@ -32,11 +31,6 @@ def blinded(learned_run, tmp_path):
         weight_or_bias.zero_()
     torch.save(saved, folder / "checkpoints" / "last.ckpt")
     return folder
-
-
-def result(folder, command, *arguments):
-    assert main([command, str(folder), *arguments]) == 0
-    return json.loads((folder / f"{command}.json").read_text())
 
 
 @pytest.mark.parametrize(

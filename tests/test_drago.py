@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from support import assert_same_run, checkpoint, collected, fit, rows, stored_chunks, summary
+from support import ROOMS, assert_same_run, checkpoint, collected, fit, rows, stored_chunks, summary
 
 from dreamer_lit import TDMPC, callbacks, load_policy
 from dreamer_lit.__main__ import main
@@ -20,8 +20,6 @@ from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.planner import mppi
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
-
-ROOMS = ("--config=four_rooms", "--task_switch.max_steps=32")
 
 
 def test_the_four_room_world():

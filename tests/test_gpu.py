@@ -2,20 +2,21 @@
 
 import copy
 import json
-import math
 import shutil
 
 import numpy as np
 import pytest
 import torch
 from support import (
+    ROOMS,
     ROOT,
     TWO_TASKS,
     changed_parts,
     checkpoint,
     collected,
+    finite_losses,
     fit,
-    rows,
+    result,
     summary,
     tasks,
     tiny_dreamer,
@@ -40,7 +41,7 @@ def on_gpu():
 
 def assert_finished_on_gpu(folder):
     assert summary(folder)["device"] == "cuda" and summary(folder)["complete"]
-    assert all(math.isfinite(value) for row in rows(folder) for value in row["losses"].values())
+    assert finite_losses(folder)
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
@@ -61,8 +62,14 @@ def test_every_method_in_every_precision(tmp_path, method, precision):
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
 @pytest.mark.parametrize("method", ["drago", "ewc", "curiosity"])
 def test_the_planning_agent_in_every_precision(tmp_path, method, precision):
-    rooms = ("--config=four_rooms", f"--config={method}", "--task_switch.max_steps=32")
-    fit(tmp_path, *rooms, CUDA, f"--trainer.precision={precision}", "--trainer.max_epochs=3")
+    fit(
+        tmp_path,
+        *ROOMS,
+        f"--config={method}",
+        CUDA,
+        f"--trainer.precision={precision}",
+        "--trainer.max_epochs=3",
+    )
     fit(tmp_path, "--trainer.max_epochs=-1")
     assert_finished_on_gpu(tmp_path)
 
@@ -94,14 +101,13 @@ def test_the_commands_run_on_a_gpu(learned_run, tmp_path, capsys):
     main(["evaluate", str(folder), "--device=cuda"])
     assert min(json.loads(capsys.readouterr().out.splitlines()[-1])["returns"].values()) > 0.9
 
-    def result(command, *arguments):
-        main([command, str(folder), "--device=cuda", *arguments])
-        return json.loads((folder / f"{command}.json").read_text())
-
-    assert [task["verdict"] for task in result("probe")["tasks"].values()] == ["kept"] * 2
-    truth = result("gauge", "--horizon=3", "--starts=96")["tasks"]["red lamps"]["ground_truth"]
-    assert truth["dreamed_successes_real"] > 0.8
-    race = result("recover", "--task=red", "--every=10", "--max_updates=30")
+    probed = result(folder, "probe", "--device=cuda")["tasks"]
+    assert [task["verdict"] for task in probed.values()] == ["kept"] * 2
+    gauged = result(folder, "gauge", "--device=cuda", "--horizon=3", "--starts=96")["tasks"]
+    assert gauged["red lamps"]["ground_truth"]["dreamed_successes_real"] > 0.8
+    race = result(
+        folder, "recover", "--device=cuda", "--task=red", "--every=10", "--max_updates=30"
+    )
     assert race["teachers"]["imitation"]["after"]["red lamps"] > 0.9
 
 

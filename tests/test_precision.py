@@ -1,7 +1,6 @@
 """Mixed precision, and what the GPU path needs that a CPU can check."""
 
 import copy
-import math
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from support import (
     TWO_TASKS,
     checkpoint,
     collected,
+    finite_losses,
     fit,
     rows,
     same_weights,
@@ -27,10 +27,6 @@ from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
 
 BF16 = "--trainer.precision=bf16-mixed"
-
-
-def finite_losses(folder):
-    return all(math.isfinite(value) for row in rows(folder) for value in row["losses"].values())
 
 
 @pytest.mark.parametrize("method", ["dream_rehearsal", "real_cloning", "frozen_heads", "sac"])
