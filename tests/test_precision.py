@@ -25,6 +25,8 @@ from dreamer_lit import Dreamer, callbacks, kernels, load_agent
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
+from dreamer_lit.networks.convolutions import ImageDecoder
+from dreamer_lit.networks.layers import mlp
 
 BF16 = "--trainer.precision=bf16-mixed"
 
@@ -58,6 +60,21 @@ def test_sensitive_maths_stays_in_fp32():
             *agent.update(batch).values(),
         ]
     assert {tensor.dtype for tensor in results} == {torch.float32}
+
+
+@pytest.mark.parametrize(
+    "build, shape",
+    [(lambda: mlp(8, 16, 2), (4096, 8)), (lambda: ImageDecoder(8, 32, 3, 8), (32, 8))],
+    ids=["dense", "convolutions"],
+)
+def test_bf16_gradients_are_near_those_of_fp32(build, shape):
+    network, inputs, gradients = build(), torch.randn(shape), []
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            loss = (network(inputs).float() - 1).square().mean()
+        gradients.append(torch.autograd.grad(loss, list(network.parameters())))
+    for exact, rounded in zip(*gradients, strict=True):
+        assert (rounded - exact).norm() < 0.03 * exact.norm()
 
 
 class GradientNorms(Callback):

@@ -9,7 +9,7 @@ from torch.nn.functional import silu
 
 from dreamer_lit import kernels
 from dreamer_lit.networks import categorical
-from dreamer_lit.networks.layers import NORM_EPS, linear, mlp, norm
+from dreamer_lit.networks.layers import NORM_EPS, Norm, linear, mlp
 
 _KernelInputs = tuple[kernels.ScanSettings, list[Tensor]]
 
@@ -46,13 +46,13 @@ class RSSM(nn.Module):
         self.initial_deter = nn.Parameter(torch.zeros(deter))
         self.from_stoch = linear(stoch, hidden, bias=False)
         self.from_action = linear(action_size, hidden, bias=False)
-        self.input_norm = norm(hidden)
+        self.input_norm = Norm(hidden)
         self.gates = linear(hidden + deter, 3 * deter, bias=False)
-        self.gate_norm = norm(3 * deter)
+        self.gate_norm = Norm(3 * deter)
         self.prior_net = mlp(deter, hidden, 1, stoch)
         self.from_deter = linear(deter, hidden, bias=False)
         self.from_embed = linear(embed_size, hidden, bias=False)
-        self.posterior_norm = norm(hidden)
+        self.posterior_norm = Norm(hidden)
         self.to_posterior = linear(hidden, stoch, bias=False)
         self.posterior_bias = nn.Parameter(torch.zeros(stoch))
 

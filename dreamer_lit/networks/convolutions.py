@@ -10,16 +10,13 @@ from torch.nn import functional
 
 from dreamer_lit import kernels
 from dreamer_lit.kernels.images import SMALLEST_SIDE
-from dreamer_lit.networks.layers import NORM_EPS, initialised, linear
+from dreamer_lit.networks.layers import NORM_EPS, Norm, initialised, linear
 
 FUSED_FROM_IMAGES = 12  # the kernel takes up to 16 at a time, and as long for fewer
 
 
-class ChannelNorm(nn.LayerNorm):
+class ChannelNorm(Norm):
     """LayerNorm over the channels of [N, C, H, W], then SiLU."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__(channels, NORM_EPS)
 
     def forward(self, image: Tensor) -> Tensor:
         return functional.silu(super().forward(image.permute(0, 2, 3, 1))).permute(0, 3, 1, 2)

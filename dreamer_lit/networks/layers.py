@@ -25,8 +25,17 @@ def linear(inputs: int, outputs: int, bias: bool = True, scale: float = 1.0) -> 
     return initialised(nn.Linear(inputs, outputs, bias), scale)
 
 
-def norm(width: int) -> nn.LayerNorm:
-    return nn.LayerNorm(width, NORM_EPS)
+class Norm(nn.LayerNorm):
+    """LayerNorm that stays in fp32 under mixed precision, as torch's own does only on a GPU.
+
+    On a CPU, torch sums its weights' gradients in bf16, and a long sum then stops growing.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, NORM_EPS)
+
+    def forward(self, value: Tensor) -> Tensor:
+        return super().forward(value.to(self.weight.dtype))
 
 
 class MLP(nn.Sequential):
@@ -61,7 +70,7 @@ def mlp(
     """
     net = MLP()
     for width in [inputs] + [hidden] * (layers - 1):
-        net.extend([linear(width, hidden, bias=False), norm(hidden), nn.SiLU()])
+        net.extend([linear(width, hidden, bias=False), Norm(hidden), nn.SiLU()])
     if outputs is not None:
         net.append(linear(hidden, outputs, scale=scale))
     net.dense = inputs - one_hot
