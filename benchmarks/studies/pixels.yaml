@@ -1,4 +1,4 @@
-# DoorKey-5x5 from 64x64 RGB, with a small convolutional model.
+# DoorKey-5x5 from 64x64 RGB, with a narrower model and with the default one.
 out: ../results/pixels
 seeds: [1]
 arms:
@@ -14,3 +14,8 @@ arms:
         world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
         behaviour: {starts: 128, temperature: 1.0}
       task_switch: {rounds: 2}
+  default_model:
+    seeds: [1, 2, 3]
+    config:
+      - data: {tasks: [{id: MiniGrid-DoorKey-5x5-v0, bar: 0.9}], minigrid_pixels: true}
+        task_switch: {rounds: 2, max_steps: 48000}
