@@ -17,5 +17,9 @@ arms:
   default_model:
     seeds: [1, 2, 3]
     config:
-      - data: {tasks: [{id: MiniGrid-DoorKey-5x5-v0, bar: 0.9}], minigrid_pixels: true}
+      - &pixels
+        data: {tasks: [{id: MiniGrid-DoorKey-5x5-v0, bar: 0.9}], minigrid_pixels: true}
         task_switch: {rounds: 2, max_steps: 48000}
+  bf16:
+    seeds: [1, 2, 3]
+    config: [*pixels, {trainer: {precision: bf16-mixed}}]
