@@ -3,8 +3,12 @@ kind: benchmark
 data:
   tasks: [MiniGrid-DoorKey-5x5-v0, MiniGrid-LavaGapS5-v0]
   steps_per_round: 3200
+  pretrain_updates: 100
+  prefill_updates: 100
 # The default model is slower a round, and has stalled on LavaGap straight after DoorKey.
 with:
+  Interleaved:
+    data: {pattern: {steps_per_update: 32}}
   Dreamer:
     data: {burn_in: 0}
     model:

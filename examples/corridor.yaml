@@ -5,7 +5,10 @@ data:
     - {id: "corridor:Corridor-v0", name: blue lamps, bar: 0.9, kwargs: {lamps: [2, 3]}}
   num_envs: 8
   prefill_steps: 1000
+  pretrain_updates: 100
+  prefill_updates: 100
   steps_per_round: 1600
+  pattern: {steps_per_update: 32}
   batch_size: 24
   sequence_length: 6
 model:

@@ -5,12 +5,15 @@ import os
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import pytest
-from support import ROOT, refusal, rows, snapshot, summary, toy
+import yaml
+from support import ROOT, refusal, rows, settings, snapshot, summary, toy
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.study import read_study
+from dreamer_lit.configuration.layers import flatten
 from dreamer_lit.runs.folder import RunFolder
 
 
@@ -94,10 +97,24 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
     assert ["seed3/last" in " ".join(job.arguments) for job in jobs] == [True, False]
 
 
-@pytest.mark.parametrize(
+each_study = pytest.mark.parametrize(
     "path", sorted(ROOT.glob("benchmarks/studies/**/*.yaml")), ids=lambda p: p.stem
 )
+
+
+@each_study
 def test_committed_results_belong_to_their_study(path):
     folder, jobs = read_study(path, None)
     committed = {str(found.parent) for found in folder.rglob("summary.json")}
     assert jobs and committed <= {job.run_dir for job in jobs}
+
+
+@each_study
+def test_a_study_asks_for_the_updates_that_its_runs_had(path):
+    """A study that leans on a default must pin it when the default moves."""
+    _, jobs = read_study(path, None)
+    first = jobs[0]
+    asked = settings(*first.arguments)
+    had = dict(flatten(yaml.safe_load(Path(first.run_dir, "config.yaml").read_text())))
+    for key in ("data.pattern.steps_per_update", "data.pretrain_updates", "data.prefill_updates"):
+        assert asked[key] == had[key], key

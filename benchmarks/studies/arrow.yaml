@@ -6,7 +6,7 @@ config:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 38400, 14400, 14400]}
     gauge: null
-    data: {burn_in: 0}
+    data: {burn_in: 0, pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
     evaluation: {every: 3, unreached_episodes: null}
     model:
       size: {deter: 128, hidden: 128}

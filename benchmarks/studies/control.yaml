@@ -2,7 +2,7 @@
 out: ../results/control
 seeds: [1]
 config:
-  - data: {burn_in: 0}
+  - data: {burn_in: 0, pretrain_updates: 100, prefill_updates: 100}
   - data: {prefill_steps: 4800, num_envs: 16, steps_per_round: 2400, pattern: {steps_per_update: 16}}
     evaluation: {episodes: 10}
     gauge: null

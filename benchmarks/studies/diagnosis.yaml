@@ -8,7 +8,7 @@ arms:
         class_path: FixedBudget
         init_args: {by_phase: [19200, 38400, 24000, 28800]}
       gauge: null
-      data: {burn_in: 0}
+      data: {burn_in: 0, pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
       model:
         size: {deter: 128, hidden: 128}
         world: {learning_rate: 8.0e-3}

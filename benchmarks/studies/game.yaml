@@ -11,6 +11,7 @@ arms:
         explorer: UniformExplorer
         prefill_steps: 8000
         pretrain_updates: 300
+        prefill_updates: 100
         steps_per_round: 2400
         pattern: {steps_per_update: 8}
         batch_size: 10

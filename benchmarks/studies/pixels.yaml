@@ -1,6 +1,8 @@
 # DoorKey-5x5 from 64x64 RGB, with a narrower model and with the default one.
 out: ../results/pixels
 seeds: [1]
+config:
+  - data: {pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
 arms:
   doorkey:
     - data:

@@ -6,7 +6,7 @@ config:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
-    data: {burn_in: 0}
+    data: {burn_in: 0, pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
 arms:
   dream_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
   balanced_replay: [balanced_replay]

@@ -1,12 +1,13 @@
-# study4's budget, on seeds that nothing was tuned on: how often rehearsal and ARROW pass,
+# Seeds that nothing was tuned on: how often rehearsal and ARROW pass,
 # and what the paper's methods add to a control that learns every task.
-out: ../results/more_seeds
+out: ../../results/half_updates/more_seeds
 seeds: [41, 42, 43, 44, 45, 46, 47, 48]
 config:
   - task_switch:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
+    data: {pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
 arms:
   dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]

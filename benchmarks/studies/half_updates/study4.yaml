@@ -1,11 +1,12 @@
-# Every method on chain4, at the same environment steps.
-out: ../results/study4
+# Every method on chain4, at study4's steps and half its updates.
+out: ../../results/half_updates/study4
 seeds: [1, 2, 3, 4, 5]
 config:
   - task_switch:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 62400, 9600, 24000]}
     gauge: null
+    data: {pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
 arms:
   dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]

@@ -1,5 +1,5 @@
-# The default method, ARROW and two controls on chain8, at the same environment steps.
-out: ../results/study8
+# The default method, ARROW and two controls on chain8, at study8's steps and half its updates.
+out: ../../results/half_updates/study8
 seeds: [1, 2, 3]
 config:
   - chain8
@@ -7,6 +7,7 @@ config:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 62400, 9600, 24000, 52800, 19200, 9600, 19200]}
     gauge: null
+    data: {pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
 arms:
   dream_rehearsal: [dream_rehearsal]
   one_actor_rehearsal: [{rehearsal: {updates: 25, selection: BestOfSiblings}}]
