@@ -19,7 +19,7 @@ class UpdatePattern(ABC):
 class Interleaved(UpdatePattern):
     """One update of the whole agent for every `steps_per_update` environment steps."""
 
-    def __init__(self, steps_per_update: float = 32.0) -> None:
+    def __init__(self, steps_per_update: float = 16.0) -> None:
         require_positive(steps_per_update=steps_per_update)
         self.steps_per_update = steps_per_update
 

@@ -103,11 +103,11 @@ data:
   pattern:
     class_path: dreamer_lit.datamodules.Interleaved
     init_args:
-      steps_per_update: 32.0
+      steps_per_update: 16.0
   prefill_steps: 24000
   prefill_every_phase: true
-  pretrain_updates: 100
-  prefill_updates: 100
+  pretrain_updates: 200
+  prefill_updates: 200
   explorer:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batch_size: 24

@@ -1,5 +1,5 @@
 # Does the default run learn in mixed precision? `chain4` has the same seeds in fp32.
-out: ../results/mixed_precision
+out: ../../results/half_updates/mixed_precision
 seeds: [1, 2, 3]
 config:
   - data: {pattern: {steps_per_update: 32}, pretrain_updates: 100, prefill_updates: 100}
