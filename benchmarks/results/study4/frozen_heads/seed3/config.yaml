@@ -1,0 +1,160 @@
+format_version: 1
+seed_everything: 3
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: -1
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: null
+  log_every_n_steps: null
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: dreamer_lit.Dreamer
+  init_args:
+    size:
+      deter: 256
+      hidden: 192
+      latents: 12
+      classes: 16
+      cnn_depth: 8
+      coder_layers: 1
+      head_layers: 1
+      actor_layers: 2
+      critic_layers: 2
+      bins: 63
+      bin_limit: 12.0
+      bin_power: 2.0
+      uniform_mix: 0.01
+    world:
+      learning_rate: 0.005
+      adam_eps: 1.0e-08
+      adam_betas:
+      - 0.8
+      - 0.9
+      clip: 100.0
+      dynamics_scale: 0.5
+      representation_scale: 0.1
+      free_nats: 0.5
+      vector_scale: 50.0
+    behaviour:
+      learning_rate: 0.0007
+      adam_eps: 1.0e-05
+      adam_betas:
+      - 0.9
+      - 0.999
+      clip: 100.0
+      starts: 176
+      context: null
+      horizon: 5
+      temperature: 0.25
+      discount: 0.997
+      return_lambda: 0.95
+      entropy: 0.0003
+      slow_rate: 0.05
+      return_scale_rate: 0.01
+    compile: false
+data:
+  tasks:
+  - MiniGrid-DoorKey-5x5-v0
+  - MiniGrid-SimpleCrossingS9N1-v0
+  - MiniGrid-LavaGapS5-v0
+  - MiniGrid-MultiRoom-N2-S4-v0
+  schedule:
+    class_path: dreamer_lit.datamodules.Sequential
+    init_args:
+      reverse: false
+      cycles: 1
+  num_envs: 32
+  steps_per_round: 4800
+  pattern:
+    class_path: dreamer_lit.datamodules.Interleaved
+    init_args:
+      steps_per_update: 16.0
+  prefill_steps: 24000
+  prefill_every_phase: true
+  pretrain_updates: 200
+  prefill_updates: 200
+  explorer:
+    class_path: dreamer_lit.datamodules.NoveltyExplorer
+  batch_size: 24
+  sequence_length: 14
+  burn_in: 14
+  retention:
+    class_path: dreamer_lit.datamodules.Unbounded
+  sampler:
+    class_path: dreamer_lit.datamodules.UniformSampler
+    init_args:
+      anchored_share: 0.45
+  image_size: 64
+  minigrid_pixels: false
+method: frozen_heads
+threads: 1
+report: false
+transfer: null
+freeze: null
+rehearsal: null
+consolidation: null
+exploration: null
+prediction_map: null
+frozen_heads:
+  class_path: dreamer_lit.callbacks.FrozenHeads
+  init_args:
+    live_steps: 10
+    kept_episodes: 20
+    min_return: 0.05
+    episodes: 10
+    max_steps: 1000
+gauge: null
+evaluation:
+  class_path: dreamer_lit.callbacks.Evaluation
+  init_args:
+    episodes: 30
+    fresh_episodes: 100
+    every: 1
+    greedy: true
+    max_steps: 27000
+    unreached_episodes: 5
+probe: null
+task_switch:
+  class_path: dreamer_lit.callbacks.FixedBudget
+  init_args:
+    max_steps: 150000
+    by_phase:
+    - 14400
+    - 62400
+    - 9600
+    - 24000
