@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The package as a wheel has it, for tools that do not run its __init__.py.
+JOINED := build/joined
 INSTALL := $(BIN)/pip install -q -c constraints.txt -e
 
 .PHONY: run setup test lint gpu
@@ -15,20 +17,21 @@ test: .venv/everything
 lint: .venv/everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	rm -rf $(JOINED) && mkdir -p $(JOINED)
+	cp -Rp dreamer_lit $(JOINED) && cp -Rp callbacks configs datamodules cli.py $(JOINED)/dreamer_lit
+	cd $(JOINED) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd $(JOINED) && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-gpu: .venv/everything  ## the GPU tests, then the speed benchmark
-	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no CUDA device'"
-	$(BIN)/pytest -q tests/test_gpu.py
-	$(BIN)/python benchmarks/update_speed.py --size paper --device cuda
+gpu: .venv/everything  ## the GPU tests, the speed benchmark and a short `paper` run, in 8 minutes
+	$(BIN)/python benchmarks/gpu_check.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/core: pyproject.toml setup.py constraints.txt | $(BIN)/pip
 	$(INSTALL) .
 	touch $@
 
-.venv/everything: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/everything: pyproject.toml setup.py constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev,atari,procgen,dmc,slurm]'
 	touch $@ .venv/core

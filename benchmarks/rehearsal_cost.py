@@ -10,13 +10,13 @@ import json
 import statistics
 
 import numpy as np
+from dreamer_lit.callbacks import FixedBudget, RoundCallback
+from dreamer_lit.cli import FitCLI
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import Trainer
 
 from dreamer_lit import Dreamer
-from dreamer_lit.callbacks import FixedBudget, RoundCallback
-from dreamer_lit.cli import FitCLI
 from dreamer_lit.commands.process import prepare_process
-from dreamer_lit.datamodules import ReplayDataModule
 
 ROUNDS, STEPS_PER_ROUND = 3, 2400
 SHORT = {
@@ -36,7 +36,7 @@ class Stopwatch(RoundCallback):
     def on_round_end(
         self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
     ) -> None:
-        total = data.progress.seconds_by_part["rehearsal"]
+        total = data.clock.by_part["rehearsal"]
         if not data.is_prefill_round:
             self.by_phase.setdefault(data.progress.phase, []).append(total - self._total)
         self._total = total

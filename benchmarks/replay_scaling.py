@@ -21,16 +21,16 @@ from typing import Any
 
 import numpy as np
 import psutil
-from lightning.pytorch import Trainer
-
-from dreamer_lit import Batch, Dreamer
 from dreamer_lit.callbacks import FixedBudget, RoundCallback, RunRecorder
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.datamodules import Interleaved, ReplayDataModule, Sequential, UniformExplorer
-from dreamer_lit.datamodules.environments import random_frames
 from dreamer_lit.datamodules.episodes import RandomPolicy
 from dreamer_lit.datamodules.replay.chunks import Origin
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
+from dreamer_lit.datamodules.trial import random_frames
+from lightning.pytorch import Trainer
+
+from dreamer_lit import Batch, Dreamer
 
 CHAIN4_STEPS = 280_000
 ATARI_ROWS = 2**19
@@ -51,7 +51,7 @@ class Watch(RoundCallback):
         agent.collection_policy = RandomPolicy(agent.actions, rng)
         progress, memory = data.progress, psutil.Process().memory_info().rss
         if progress.phase_ends and progress.phase % len(data.tasks) == len(data.tasks) - 1:
-            clock = progress.seconds_by_part | {
+            clock = data.clock.by_part | {
                 "cpu": time.process_time(),
                 "rounds": progress.round + 1,
             }

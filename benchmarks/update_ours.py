@@ -11,14 +11,14 @@ from update_timing import Arrays, time_updates
 from dreamer_lit import Batch, Dreamer
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.commands.process import keep_freed_memory
+from dreamer_lit.configuration.trainer import tune_torch
 from dreamer_lit.dreamer.compiled import CompiledUpdate
-from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
+from dreamer_lit.settings import Architecture, BehaviourSettings
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 job = json.loads(sys.argv[1])
 keep_freed_memory()
-torch.set_num_threads(job["threads"])
-torch.set_flush_denormal(True)
+tune_torch(job["threads"])
 size = Architecture(
     deter=job["width"],
     hidden=job["width"],

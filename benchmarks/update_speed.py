@@ -2,8 +2,8 @@
 
     python benchmarks/update_speed.py --size compact
 
-Both get the same sizes, batches, dream starts and horizon, in fp32 (on a GPU, SheepRL keeps its
-default of TF32). Each measurement is a process of its own. SheepRL is installed from PyPI into
+Both get the same sizes, batches, dream starts and horizon, in fp32 (on a GPU, with TF32
+products). Each measurement is a process of its own. SheepRL is installed from PyPI into
 .venv-sheeprl on first use, and its first compilation takes about half an hour on a CPU. The last
 line is JSON.
 """
@@ -19,7 +19,6 @@ from typing import Any
 
 import numpy as np
 import torch
-
 from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
 
 HERE = Path(__file__).parent

@@ -3,20 +3,20 @@
 from typing import Any
 
 import numpy as np
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.described import Described
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import stream
-from dreamer_lit.tdmpc.module import TDMPC
 
 
 def data_of(trainer: Trainer) -> ReplayDataModule:
     return trainer.datamodule  # type: ignore[attr-defined]
 
 
-class RoundCallback(Callback):
+class RoundCallback(Described, Callback):
     """Acts at the end of each round, timed and on a random stream of its own.
 
     Attributes:
@@ -43,19 +43,15 @@ class RoundCallback(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
         with (
-            data.progress.timed(self.part),
+            data.clock.timed(self.part),
             stream(data.seed, self.part, data.progress.round) as rng,
         ):
             self.on_round_end(pl_module, data, rng)
 
 
 class Consolidation(RoundCallback):
-    """What fits the `consolidation` slot: a way to keep TD-MPC's dynamics without old data."""
-
-    needs = TDMPC
+    """What fits the `consolidation` slot: a way to keep the world model without old data."""
 
 
 class Exploration(RoundCallback):
-    """What fits the `exploration` slot: a reason for TD-MPC to go where the task does not pay."""
-
-    needs = TDMPC
+    """What fits the `exploration` slot: a reason to go where the task does not pay."""

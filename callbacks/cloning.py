@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
-
 from dreamer_lit.callbacks.rehearsal import Rehearsal
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.episodes import rows_of_good_episodes
 from dreamer_lit.datamodules.replay.sequences import stack_windows, window_over
+from torch import Tensor
+
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.grading.imitation import imitation_loss
 
@@ -37,12 +37,15 @@ class RealCloning(Rehearsal):
         episodes = np.unique(np.concatenate([chunk.rows["episode"][rows] for chunk, rows in good]))
         sizes = np.array([len(rows) for _, rows in good])
         for _ in range(self.updates):
-            drawn = [good[i] for i in rng.choice(len(good), data.batch_size, p=sizes / sizes.sum())]
+            drawn = [
+                good[i]
+                for i in rng.choice(len(good), data.batches.batch_size, p=sizes / sizes.sum())
+            ]
             windows = [
-                window_over(data.replay, chunk, rng.choice(rows), data.sequence_length, rng)
+                window_over(data.replay, chunk, rng.choice(rows), data.batches.sequence_length, rng)
                 for chunk, rows in drawn
             ]
-            batch = stack_windows(data.replay, windows, burn_in=data.burn_in)
+            batch = stack_windows(data.replay, windows, burn_in=data.batches.burn_in)
             kept = torch.from_numpy(np.isin([w.rows["episode"] for w in windows], episodes)).T
             # Row t + 1 holds the action taken in row t's state, unless it begins a new episode.
             weight = (kept & ~batch.first)[1:].to(agent.device)

@@ -1,16 +1,18 @@
 """A baseline for DRAGO's reviewer: the dynamics' own error as a bonus."""
 
+from dreamer_lit.callbacks.base import Exploration
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
-from dreamer_lit.callbacks.base import Exploration
+from dreamer_lit.batch import Transitions
 from dreamer_lit.errors import require_non_negative
 from dreamer_lit.tdmpc.module import TDMPC
-from dreamer_lit.tdmpc.networks import Transitions
 
 
 class Curiosity(Exploration):
     """Adds `weight` times each step's squared prediction error to its reward."""
+
+    needs = TDMPC
 
     def __init__(self, weight: float = 1.0) -> None:
         require_non_negative(weight=weight)
@@ -25,4 +27,4 @@ class Curiosity(Exploration):
                 dynamics(steps.state, steps.action), steps.following
             )
 
-        pl_module.reward_terms["curiosity"] = bonus
+        pl_module.add_reward("curiosity", bonus)

@@ -3,13 +3,13 @@
 import time
 from typing import Any
 
+from dreamer_lit.callbacks.base import data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.memory import format_bytes
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from rich.live import Live
 
-from dreamer_lit.callbacks.base import data_of
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.memory import format_bytes
 from dreamer_lit.terminal import console, say, table
 
 REFRESH_SECONDS = 0.5
@@ -41,9 +41,7 @@ class ProgressDisplay(ProgressBar):
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         if self._live and time.monotonic() - self._shown > REFRESH_SECONDS:
             self._shown, data = time.monotonic(), data_of(trainer)
-            latest = next(
-                (returns for _, returns in reversed(data.progress.history) if returns), {}
-            )
+            latest = data.progress.latest_returns
             rows = [(task.name, latest.get(task.name), task.bar) for task in data.tasks]
             view = table(("task", "latest return", "bar"), rows, _status(data))
             self._live.update(view, refresh=True)
@@ -68,10 +66,10 @@ class ProgressDisplay(ProgressBar):
 
 def _status(data: ReplayDataModule) -> str:
     progress = data.progress
-    minutes, seconds = divmod(int(progress.seconds), 60)
+    minutes, seconds = divmod(int(data.clock.seconds), 60)
     return (
         f"round {progress.round} | {data.phase_name} ({progress.phase + 1}/{progress.phases}) | "
-        f"{progress.env_steps:,} steps | {progress.env_steps / progress.seconds:,.0f} steps/s | "
+        f"{progress.env_steps:,} steps | {progress.env_steps / data.clock.seconds:,.0f} steps/s | "
         f"{minutes}:{seconds:02d}"
     )
 

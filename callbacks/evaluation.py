@@ -1,12 +1,15 @@
 """Real returns on every task of the chain, those not yet reached too."""
 
+from dataclasses import replace
+from statistics import fmean
+
 import numpy as np
+from dreamer_lit.callbacks.base import RoundCallback, data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS, Exam
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.callbacks.base import RoundCallback, data_of
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.errors import require_positive
 from dreamer_lit.randomness import stream
 
@@ -37,29 +40,14 @@ class Evaluation(RoundCallback):
     ) -> None:
         require_positive(episodes=episodes, fresh_episodes=fresh_episodes)
         require_positive(every=every, max_steps=max_steps, unreached_episodes=unreached_episodes)
-        self.episodes, self.fresh_episodes, self.every = episodes, fresh_episodes, every
-        self.greedy, self.max_steps = greedy, max_steps
-        self.unreached_episodes = unreached_episodes
+        self.exam = Exam(episodes, fresh_episodes, greedy, max_steps)
+        self.every, self.unreached_episodes = every, unreached_episodes
 
-    def play(
-        self,
-        agent: Agent,
-        data: ReplayDataModule,
-        episodes: int | list[int],
-        rng: np.random.Generator,
-    ) -> dict[str, list[float]]:
-        """Each task's unscaled returns, episode by episode."""
-        played = data.arena.play(
-            lambda count: agent.player(count, self.greedy),
-            range(len(data.tasks)),
-            episodes,
-            rng,
-            self.max_steps,
-        )
-        return {
-            task.name: [episode.total for episode in of_task]
-            for task, of_task in zip(data.tasks, played, strict=True)
-        }
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        super().setup(trainer, pl_module, stage)
+        if trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self.exam = replace(self.exam, episodes=1, fresh_episodes=1)
+        data_of(trainer).exam = self.exam
 
     def on_round_end(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
         if data.progress.round % self.every == 0:
@@ -67,20 +55,25 @@ class Evaluation(RoundCallback):
 
     def on_phase_end(self, agent: Agent, data: ReplayDataModule) -> None:
         if not data.progress.returns:
-            progress = data.progress
-            with progress.timed(self.part), stream(data.seed, self.part, progress.round) as rng:
+            with (
+                data.clock.timed(self.part),
+                stream(data.seed, self.part, data.progress.round) as rng,
+            ):
                 self._evaluate(agent, data, rng)
 
     def _evaluate(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
-        fewer = min(self.episodes, self.unreached_episodes or self.episodes)
-        reached = data.tasks_so_far
-        counts = [self.episodes if task in reached else fewer for task in range(len(data.tasks))]
-        returns = self.play(agent, data, counts, rng)
-        data.progress.returns = {name: float(np.mean(values)) for name, values in returns.items()}
+        episodes, reached = self.exam.episodes, data.tasks_so_far
+        fewer = min(episodes, self.unreached_episodes or episodes)
+        counts = [episodes if task in reached else fewer for task in range(len(data.tasks))]
+        returns = self.exam.play(data.arena, data.tasks, agent.player, counts, rng)
+        data.progress.report_returns({name: float(np.mean(r)) for name, r in returns.items()})
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Agent)
         data = data_of(trainer)
         pl_module.to(trainer.strategy.root_device)  # Lightning has just moved it to the CPU
-        with data.progress.timed(self.part), stream(data.seed, "fresh") as rng:
-            data.progress.fresh_episodes = self.play(pl_module, data, self.fresh_episodes, rng)
+        with data.clock.timed(self.part):
+            (play,) = data.test_dataloader()
+            data.progress.report_returns(
+                {name: fmean(r) for name, r in play(pl_module.player).items()}
+            )

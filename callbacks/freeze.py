@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from dreamer_lit.callbacks.base import RoundCallback, data_of
 from lightning.pytorch import LightningModule, Trainer
 
-from dreamer_lit.callbacks.base import RoundCallback, data_of
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import require_non_negative
 

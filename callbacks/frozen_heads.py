@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from dreamer_lit.callbacks.base import RoundCallback
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import Episode, mean_return
+from dreamer_lit.datamodules.replay.episodes import newest_good_frames
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
 from dreamer_lit.agents.policy import Player, PolicyState
 from dreamer_lit.batch import Frames
-from dreamer_lit.callbacks.base import RoundCallback
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import Episode, mean_return
-from dreamer_lit.datamodules.replay.episodes import newest_good_frames
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.dreamer.router import Router
 from dreamer_lit.errors import require_positive
@@ -62,6 +62,12 @@ class FrozenHeads(RoundCallback):
             else Router(pl_module, self.live_steps)
         )
         pl_module.evaluation_policy = self.router
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._saved_router and trainer.ckpt_path:
+            self.on_fit_start(trainer, pl_module)
+
+    on_test_start = on_validation_start
 
     def on_round_end(
         self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator

@@ -4,9 +4,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-
 from dreamer_lit.callbacks.base import RoundCallback
 from dreamer_lit.datamodules import ReplayDataModule
+
 from dreamer_lit.dreamer.dreams import Dream
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import require_at_least, require_fraction, require_positive
@@ -52,7 +52,7 @@ class GradingGauge(RoundCallback):
     ) -> None:
         if data.progress.round % self.every:
             return
-        graders, in_use = standard_graders(), data.progress.notices.get("grader")
+        graders, in_use = standard_graders(), agent.grader
         if in_use is not None:
             graders[type(in_use).__name__] = in_use
         readings = data.progress.record["gauge"] = {}

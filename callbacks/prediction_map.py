@@ -4,11 +4,11 @@ from contextlib import closing
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule, Trainer
-
 from dreamer_lit.callbacks.base import RoundCallback, data_of
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.suites import four_rooms
+from lightning.pytorch import LightningModule, Trainer
+
 from dreamer_lit.errors import InputError
 from dreamer_lit.tdmpc.module import TDMPC
 

@@ -6,21 +6,19 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule, Trainer
-
-from dreamer_lit.agents.policy import Player
-from dreamer_lit.batch import Batch
-from dreamer_lit.callbacks.base import RoundCallback
+from dreamer_lit.callbacks.base import RoundCallback, data_of
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import Episode, RandomPolicy, episodes_as_batch, mean_return
+from lightning.pytorch import LightningModule, Trainer
+
+from dreamer_lit.agents.loading import load_agent
+from dreamer_lit.agents.policy import Player
+from dreamer_lit.batch import Batch
 from dreamer_lit.dreamer.module import Dreamer
-from dreamer_lit.errors import require_positive
+from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.metrics import probes
 from dreamer_lit.randomness import stream
-from dreamer_lit.runs.atomic import write_json
-from dreamer_lit.runs.folder import RunFolder
-from dreamer_lit.runs.loading import load_agent
-from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.runs.folder import RunFolder, read_result, write_result
 
 Stage = int | str  # a phase, or LATEST for an agent that has changed since its last phase ended
 LATEST = "latest"
@@ -45,14 +43,18 @@ class Probe(RoundCallback):
         require_positive(episodes=episodes, tries=tries, max_steps=max_steps)
         self.episodes, self.tries, self.max_steps = episodes, tries, max_steps
 
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        super().setup(trainer, pl_module, stage)
-        self.folder = RunFolder(trainer.default_root_dir)
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.fast_dev_run:  # type: ignore[attr-defined]
+            return
+        if (files := data_of(trainer).replay.files) is None:
+            raise InputError("Probe reads a run folder's checkpoints. Add a RunRecorder.")
+        self.folder = RunFolder(files.folder.parent)
+        read_result(self.folder.result("probe"))
 
     def on_phase_end(self, agent: Dreamer, data: ReplayDataModule) -> None:
-        with data.progress.timed(self.part):
+        with data.clock.timed(self.part):
             result = self.diagnose(self.folder, agent, data.progress.phase, data, data.seed)
-            write_json(self.folder.result("probe"), result)
+            write_result(self.folder.result("probe"), {"round": data.progress.round} | result)
 
     def diagnose(
         self, folder: RunFolder, latest: Dreamer, phase: int, data: ReplayDataModule, seed: int
@@ -74,7 +76,7 @@ class Probe(RoundCallback):
             later = dict(list(agents.items())[own:])
             with stream(seed, self.part, index) as rng:
                 results[task.name] = self._probe_task(later, data, index, rng)
-        return {"format_version": FORMAT_VERSION, "tasks": results}
+        return {"tasks": results}
 
     def _probe_task(
         self,

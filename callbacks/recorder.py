@@ -1,37 +1,45 @@
 """Writes the run folder, so that a kill at any moment costs at most the unfinished round."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
+from dreamer_lit.callbacks.base import data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from dreamer_lit import __version__
-from dreamer_lit.callbacks.base import data_of
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.errors import InputError
-from dreamer_lit.runs.atomic import PARTIAL, duplicate, write_atomically, write_json
+from dreamer_lit.runs.atomic import duplicate, remove_partials, write_atomically
 from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
-from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.runs.folder import RunFolder, read_result, require_reachable, write_result
 from dreamer_lit.runs.scores import final_retention, stability
-from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.runs.versions import __version__
+from dreamer_lit.runs.yaml_text import SAVED, parse_yaml
 
 PACKAGES = ("torch", "lightning", "gymnasium", "minigrid", "numpy")
 
 
 class _CheckedIO(TorchCheckpointIO):
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.rewinds = folder, True
+
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
         write_checkpoint(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+        checkpoint, folder = read_checkpoint(Path(path)), self.folder
+        is_last = Path(path).resolve() == folder.last.resolve()
+        if self.rewinds and is_last and checkpoint.get("cut_short") and folder.previous.is_file():
+            # That round is played again whole, as an unbroken run has it.
+            duplicate(folder.previous, folder.last)
+            return read_checkpoint(folder.last)
+        return checkpoint
 
 
 class RunRecorder(Checkpoint):
@@ -41,51 +49,80 @@ class RunRecorder(Checkpoint):
         run_dir: The run folder.
         method: The run's label in reports.
         config: The text of config.yaml. Checkpoints carry it too.
+        before: Settings that the run had until now, to note in its first row of metrics.
     """
 
-    def __init__(self, run_dir: str | Path, method: str = "custom", config: str = "") -> None:
+    def __init__(
+        self,
+        run_dir: str | Path,
+        method: str = "custom",
+        config: str = "",
+        before: Mapping[str, str] = {},
+    ) -> None:
+        self.before = dict(before)
         self.folder, self.method, self.config = RunFolder(run_dir), method, config
         self.files = ChunkFiles(self.folder.replay)
         self._on_disk: set[int] = set()
         self._needed_by_last: set[int] = set()
+        self._records = self._has_checkpoint = False
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        trainer.strategy.checkpoint_io = _CheckedIO()
+        self._records = stage == "fit" and not trainer.fast_dev_run  # type: ignore[attr-defined]
+        if isinstance(trainer.strategy.checkpoint_io, _CheckedIO):
+            trainer.strategy.checkpoint_io.rewinds = self._records
+        if not self._records:
+            return
+        if type(trainer.strategy.checkpoint_io) not in (TorchCheckpointIO, _CheckedIO):
+            raise InputError("A CheckpointIO plugin is not supported: a run folder has its own.")
+        require_reachable(self.folder.path)
+        trainer.strategy.checkpoint_io = _CheckedIO(self.folder)
         data_of(trainer).replay.files = self.files
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Every check has passed. Put the folder back to the round that training starts from."""
+        if not self._records:
+            return
         data, folder = data_of(trainer), self.folder
-        if folder.last.exists() and not trainer.ckpt_path:
-            raise InputError(f"{folder.path} holds a run. To go on, pass ckpt_path={folder.last}.")
-        if self.config:
+        self._require_own_folder(trainer.ckpt_path and Path(trainer.ckpt_path).resolve())
+        if self.config and folder.read_config() != parse_yaml(self.config, "The config", SAVED):
             write_atomically(folder.config, self.config)
-        folder.write_rows([row for row in folder.read_rows() if row["round"] < data.progress.round])
-        folder.summary.unlink(missing_ok=True)
+        rows = [row for row in folder.read_rows() if row["round"] < data.progress.round]
+        if rows and self.before:
+            rows[0]["before"] = self.before | rows[0].get("before", {})
+        folder.write_rows(rows)
+        if read_result(folder.summary):
+            folder.summary.unlink()
         if trainer.ckpt_path and Path(trainer.ckpt_path) == folder.previous:
             duplicate(folder.previous, folder.last)
-        for leftover in (
-            *folder.checkpoints.glob(f"*{PARTIAL}"),
-            *folder.replay.glob(f"*{PARTIAL}"),
-        ):
-            leftover.unlink()
-        self._on_disk, self._needed_by_last = self.files.serials(), data.replay.save()
+        for place in (folder.path, folder.checkpoints, folder.replay):
+            remove_partials(place)
+        self._needed_by_last = data.replay.save()
+        self._on_disk = self._needed_by_last | self.files.strays(self._needed_by_last)
+        self._has_checkpoint = bool(trainer.ckpt_path)
+
+    def _require_own_folder(self, checkpoint: Any) -> None:
+        folder = self.folder
+        if checkpoint and RunFolder.around(checkpoint).path == folder.path.resolve():
+            return
+        if self.config and folder.read_config():  # `fit` has checked that it is this run's
+            return
+        if folder.last.exists():
+            raise InputError(f"{folder.path} holds a run. To go on, pass ckpt_path={folder.last}.")
+        folder.require_room(needs_config=bool(self.config))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
-        with data.progress.timed("saving"):
-            self.folder.append_row(data.progress.last_row)
-            self._save(trainer, data)
-        with data.progress.timed("logging"):
-            scalars = dict(_scalars(data.progress.last_row))
-            for logger in trainer.loggers:
-                logger.log_metrics(scalars, data.progress.env_steps)
+        if self._records:
+            with data.clock.timed("saving"):
+                self.folder.append_row(data.last_row)
+                self._save(trainer, data)
 
     def _save(self, trainer: Trainer, data: ReplayDataModule) -> None:
-        folder, row = self.folder, data.progress.last_row
+        folder, row = self.folder, data.last_row
         needed = data.replay.save()
-        if folder.last.exists():
+        if self._has_checkpoint and folder.last.exists():
             duplicate(folder.last, folder.previous)
+        self._has_checkpoint = True
         if row["phase_ended"]:
             trainer.save_checkpoint(folder.phase_checkpoint(row["phase"]), weights_only=False)
         trainer.save_checkpoint(folder.last, weights_only=False)
@@ -99,29 +136,27 @@ class RunRecorder(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint["config"] = self.config
-        # The round is over. Lightning would take it as half done if the next one is longer.
-        batches = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
-        batches["current"] = dict.fromkeys(batches["current"], 0)
-        batches["is_last_batch"] = False
+        checkpoint["cut_short"] = "cut_short" in data_of(trainer).last_row
+        if self.config:
+            checkpoint["config"] = self.config
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        write_json(self.folder.summary, self._summary(trainer, data_of(trainer)))
+        if self._records:
+            write_result(self.folder.summary, self._summary(trainer, data_of(trainer)))
 
     def _summary(self, trainer: Trainer, data: ReplayDataModule) -> dict[str, Any]:
         progress, rows = data.progress, self.folder.read_rows()
-        fresh = {name: fmean(returns) for name, returns in progress.fresh_episodes.items()}
+        fresh = dict(progress.returns)
         verdicts = [fresh[t.name] >= t.bar for t in data.tasks if fresh and t.bar is not None]
         return {
-            "format_version": FORMAT_VERSION,
             "tasks": [task.name for task in data.tasks],
             "method": self.method,
             "seed": data.seed,
             "complete": progress.finished,
             "env_steps": progress.env_steps,
             "updates": progress.updates,
-            "seconds": round(progress.seconds, 1),
-            "seconds_by_part": {k: round(v, 1) for k, v in progress.seconds_by_part.items()},
+            "seconds": round(data.clock.seconds, 1),
+            "seconds_by_part": {k: round(v, 1) for k, v in data.clock.by_part.items()},
             "peak_memory_mb": _peak_memory_mb(),
             "bars": {task.name: task.bar for task in data.tasks},
             "final_retention": {t.name: final_retention(rows, t.name) for t in data.tasks},
@@ -131,14 +166,6 @@ class RunRecorder(Checkpoint):
             "device": trainer.strategy.root_device.type,
             "versions": {"dreamer-lit": __version__} | {name: version(name) for name in PACKAGES},
         }
-
-
-def _scalars(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _scalars(inner, f"{name}/{key}" if name else key)
-    elif isinstance(value, int | float):
-        yield name, float(value)
 
 
 def _peak_memory_mb() -> int | None:

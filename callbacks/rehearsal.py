@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor
-
-from dreamer_lit.agents.base import load_moments
 from dreamer_lit.callbacks.base import RoundCallback
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.retention import LONG_TERM
+from lightning.pytorch import LightningModule, Trainer
+from torch import Tensor
+
+from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import (
     require_at_least,
@@ -123,6 +123,7 @@ class DreamRehearsal(Rehearsal):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
+        pl_module.grader = self.grader
         self.remember(pl_module)  # checkpoints fall between rounds, so they need not hold the copy
 
     def remember(self, agent: Dreamer) -> None:
@@ -142,12 +143,6 @@ class DreamRehearsal(Rehearsal):
                 spare = live_starts(agent, batch, keep_terminal=self.starts is None)
             starts, spare = spare[: self.starts], spare[self.starts :]
             yield best_dreams_loss(agent, starts, *rules, self._former)
-
-    def on_round_end(
-        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
-    ) -> None:
-        data.progress.notices["grader"] = self.grader
-        super().on_round_end(agent, data, rng)
 
 
 class BoundaryFreeRehearsal(DreamRehearsal):

@@ -4,18 +4,18 @@ import copy
 from typing import Any
 
 import torch
+from dreamer_lit.callbacks.base import Exploration, data_of
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
-from dreamer_lit.agents.base import load_moments
+from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames
-from dreamer_lit.callbacks.base import Exploration, data_of
-from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative
 from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.module import TDMPC
-from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads, Transitions
+from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads
 
 SLOPE = 4.0
 THRESHOLD_RATE = 0.1
@@ -40,6 +40,7 @@ class ReviewReward(Exploration):
     """
 
     part = "reviewer"
+    needs = TDMPC
 
     def __init__(self, penalty: float = 0.5) -> None:
         require_non_negative(penalty=penalty)
@@ -60,7 +61,7 @@ class ReviewReward(Exploration):
 
     def review(self, data: ReplayDataModule) -> None:
         """Put the reward to use for a round."""
-        self.agent.reward_terms["review"] = self.reward
+        self.agent.add_reward("review", self.reward)
 
     @torch.no_grad()
     def reward(self, steps: Transitions) -> Tensor:
@@ -70,7 +71,7 @@ class ReviewReward(Exploration):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int
     ) -> None:
-        with data_of(trainer).progress.timed(self.part):
+        with data_of(trainer).clock.timed(self.part):
             self.learn(self.agent.transitions(batch))
 
     def learn(self, steps: Transitions) -> None:
@@ -104,7 +105,7 @@ class Reviewer(ReviewReward):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
-        count = data_of(trainer).num_envs
+        count = data_of(trainer).collection.num_envs
         self.lanes = round(self.share * count)
         if not 0 < self.lanes < count:
             raise InputError(

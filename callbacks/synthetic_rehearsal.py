@@ -4,17 +4,16 @@ import copy
 from typing import Any
 
 import torch
+from dreamer_lit.callbacks.base import Consolidation, data_of
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
-from dreamer_lit.agents.base import load_moments
+from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.batch import Batch
-from dreamer_lit.callbacks.base import Consolidation, data_of
-from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.errors import require_non_negative, require_positive
 from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.module import TDMPC
-from dreamer_lit.tdmpc.networks import Transitions
 from dreamer_lit.tdmpc.vae import PairVAE
 
 NETWORKS = ("vae", "old_vae", "old_dynamics")
@@ -34,6 +33,7 @@ class SyntheticRehearsal(Consolidation):
     """
 
     part = "rehearsal"
+    needs = TDMPC
 
     def __init__(
         self,
@@ -62,14 +62,14 @@ class SyntheticRehearsal(Consolidation):
                 getattr(self, name).load_state_dict(self._saved[name])
             load_moments(self.optimizer, self._saved["optimizer"])
         if data_of(trainer).progress.phase > 0:
-            agent.dynamics_terms["rehearsal"] = self._disagreement
+            agent.add_loss("rehearsal", self._disagreement)
 
     def on_phase_end(self, agent: TDMPC, data: ReplayDataModule) -> None:
         self.old_vae.load_state_dict(self.vae.state_dict())
         self.old_dynamics.load_state_dict(agent.dynamics.state_dict())
-        agent.dynamics_terms["rehearsal"] = self._disagreement
+        agent.add_loss("rehearsal", self._disagreement)
 
-    def _disagreement(self, steps: Transitions) -> Tensor:
+    def _disagreement(self, batch: Batch, states: Tensor) -> Tensor:
         state, action = self.old_vae.generate(self.pairs)
         with torch.no_grad():
             remembered = self.old_dynamics(state, action)
@@ -80,7 +80,7 @@ class SyntheticRehearsal(Consolidation):
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int
     ) -> None:
         agent, progress = self.agent, data_of(trainer).progress
-        with progress.timed(self.part), agent.precision():
+        with data_of(trainer).clock.timed(self.part), agent.precision():
             steps = agent.transitions(batch)
             real = torch.cat([steps.state, steps.action], -1)
             # A batch of nothing but resets has no weight, which multinomial refuses.

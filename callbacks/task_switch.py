@@ -1,11 +1,11 @@
 """When a phase ends."""
 
 import numpy as np
+from dreamer_lit.callbacks.base import RoundCallback, data_of
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.callbacks.base import RoundCallback, data_of
-from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.errors import require_non_negative, require_positive
 
 
@@ -25,7 +25,8 @@ class TaskSwitch(RoundCallback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
-        data_of(trainer).expect_phases_of(self.max_steps)
+        if stage == "fit":
+            data_of(trainer).expect_phases_of(self.max_steps)
 
     def on_round_end(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
         if data.progress.phase_steps >= self.max_steps or self.is_done(data):
@@ -72,7 +73,7 @@ class UntilCompetent(TaskSwitch):
         if not progress.returns or progress.phase_steps < self.min_steps:
             return False
         earlier = [returns for phase, returns in progress.history if phase == progress.phase]
-        recent = [*filter(None, earlier), progress.returns][-self.rounds :]
+        recent = [*filter(None, earlier), dict(progress.returns)][-self.rounds :]
         tasks = [data.tasks[task] for task in data.tasks_so_far]
         return len(recent) == self.rounds and all(
             task.bar is None or returns[task.name] >= task.bar

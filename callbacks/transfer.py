@@ -1,13 +1,15 @@
 """Start a run from another run's world model alone."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from dreamer_lit.callbacks.base import RoundCallback, data_of
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.callbacks.base import RoundCallback, data_of
+from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.errors import InputError
-from dreamer_lit.runs.loading import load_agent
+from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint, training_state
 
 
 class WorldModelTransfer(RoundCallback):
@@ -48,3 +50,13 @@ class WorldModelTransfer(RoundCallback):
                     "Use the size that it was trained with."
                 )
         pl_module.load_state_dict(theirs, strict=False)
+        # The path is no part of a run's identity, but what lies there must keep arms apart.
+        data_of(trainer).progress.record["before"] = {"world model": _origin(self.checkpoint)}
+
+
+def _origin(path: Path) -> str:
+    method = checkpoint_config(path).get("method", "custom")
+    with suppress(InputError, IndexError):
+        phase, _ = training_state(read_checkpoint(path), path)["progress"]["history"][-1]
+        return f"{method}, phase {phase}"
+    return str(method)

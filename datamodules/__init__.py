@@ -13,17 +13,22 @@ from dreamer_lit.datamodules.replay.retention import (
 )
 from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler, UniformSampler
 from dreamer_lit.datamodules.schedules import Mixed, Schedule, Sequential, SingleTask
+from dreamer_lit.datamodules.settings import Batches, Collection, Images, Prefill
 
 __all__ = [
     "BalancedSampler",
+    "Batches",
     "CollectThenUpdate",
+    "Collection",
     "CurrentPhase",
     "Explorer",
     "Fifo",
     "FifoAndReservoir",
+    "Images",
     "Interleaved",
     "Mixed",
     "NoveltyExplorer",
+    "Prefill",
     "Progress",
     "ReplayDataModule",
     "Retention",

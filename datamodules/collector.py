@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-
-from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.explorers import Chooser
 from dreamer_lit.datamodules.replay.chunks import Origin
 from dreamer_lit.datamodules.replay.store import Replay
+
+from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.randomness import draw_seed
 
 
@@ -65,6 +65,12 @@ class Collector:
                 if step.done:
                     self.finished_returns.append(lane.total)
                     self._reset(index, rng)
+
+    def drain_returns(self) -> dict[str, Any]:
+        """For a row of metrics: the episodes that have ended since the last call."""
+        returns, self.finished_returns = self.finished_returns, []
+        collected = {"episodes": len(returns), "return": np.mean(returns or [0.0]).item()}
+        return {"collected": collected} if returns else {}
 
     def _reset(self, index: int, rng: np.random.Generator) -> None:
         lane = self.lanes[index]

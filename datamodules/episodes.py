@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.replay.frames import distinct_frames
+from dreamer_lit.datamodules.tasks import Task
 from torch import Tensor
 
 from dreamer_lit.agents.policy import Player, PolicyState
 from dreamer_lit.batch import Batch, Frames
-from dreamer_lit.datamodules.environments import Environment
-from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.randomness import draw_seed
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
@@ -88,6 +89,37 @@ class Arena:
     def close(self) -> None:
         while self._pool:
             self._pool.popitem()[1].close()
+
+
+@dataclass(frozen=True)
+class Exam:
+    """How an agent is scored. `Evaluation` explains the settings."""
+
+    episodes: int = 30
+    fresh_episodes: int = 100
+    greedy: bool = True
+    max_steps: int = MAX_EPISODE_STEPS
+
+    def play(
+        self,
+        arena: Arena,
+        tasks: Sequence[Task],
+        make_player: Callable[[int, bool], Player],
+        episodes: int | Sequence[int],
+        rng: np.random.Generator,
+    ) -> dict[str, list[float]]:
+        """Each task's unscaled returns, episode by episode."""
+        played = arena.play(
+            lambda count: make_player(count, self.greedy),
+            range(len(tasks)),
+            episodes,
+            rng,
+            self.max_steps,
+        )
+        return {
+            task.name: [episode.total for episode in of_task]
+            for task, of_task in zip(tasks, played, strict=True)
+        }
 
 
 def _play_together(

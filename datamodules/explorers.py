@@ -9,13 +9,14 @@ from operator import mul, truediv
 
 import numpy as np
 
+from dreamer_lit.described import Described
 from dreamer_lit.spaces import ActionAdapter
 
 Chooser = Callable[[Sequence[bytes], Sequence[bool]], np.ndarray]
 """From each environment's frame, and whether its episode just began, to actions [N, A]."""
 
 
-class Explorer(ABC):
+class Explorer(Described, ABC):
     @abstractmethod
     def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
         """A chooser for one prefill of `count` environments."""

@@ -1,30 +1,39 @@
 """The DataModule: one Lightning epoch is one round of collection and sampling."""
 
+import math
 import os
+from collections import UserList
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from lightning.pytorch import LightningDataModule
-
-from dreamer_lit.batch import Batch, Stage
+from dreamer_lit.datamodules.batches import BatchDrawer, Source
 from dreamer_lit.datamodules.collector import Collector
-from dreamer_lit.datamodules.environments import Environment, check_chain, random_frames
-from dreamer_lit.datamodules.episodes import Arena
-from dreamer_lit.datamodules.explorers import Explorer, NoveltyExplorer
+from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.episodes import Arena, Exam
+from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
-from dreamer_lit.datamodules.patterns import Interleaved, UpdatePattern
-from dreamer_lit.datamodules.progress import Progress
+from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
+from dreamer_lit.datamodules.progress import Clock, Progress
 from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
 from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
 from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler
-from dreamer_lit.datamodules.replay.sequences import draw_windows, long_enough, stack_windows
 from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
+from dreamer_lit.datamodules.settings import GROUP_OF, GROUPS, Batches, Collection, Images, Prefill
 from dreamer_lit.datamodules.tasks import TaskSetting, parse_chain
-from dreamer_lit.errors import InputError, require_at_least, require_non_negative, require_positive
+from dreamer_lit.datamodules.trial import try_chain
+from lightning.pytorch import LightningDataModule
+
+from dreamer_lit.agents.policy import Player
+from dreamer_lit.batch import Batch, Stage
+from dreamer_lit.described import Described, describe
+from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.randomness import stream
+from dreamer_lit.spaces import ObservationAdapter
 
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
@@ -32,120 +41,106 @@ CHAIN4 = [
     "MiniGrid-LavaGapS5-v0",
     "MiniGrid-MultiRoom-N2-S4-v0",
 ]
-IMAGE_SIZES = (8, 16, 32, 64, 128, 256)
-TRIAL_FRAMES = 32
 
 
-class ReplayDataModule(LightningDataModule):
+class ReplayDataModule(Described, LightningDataModule):
     """Collects from real environments with the live agent, and streams sequences from a replay.
 
     Args:
         tasks: Gymnasium ids, or mappings with id, name, kwargs, reward_scale, bar, action_repeat
             and time_limit.
         schedule: The order of the tasks.
-        num_envs: Environments stepped side by side.
-        steps_per_round: Environment steps in a round, rounded up to a multiple of num_envs.
+        collection: How environments are stepped.
         pattern: How many updates a round has, and where.
-        prefill_steps: Steps by the explorer at a phase's start. They are a round of their own.
-        prefill_every_phase: If false, only the first phase has a prefill.
-        pretrain_updates: Updates after the first prefill.
-        prefill_updates: Updates after each later prefill.
+        prefill: The round that opens a phase.
         explorer: Who acts during a prefill.
-        batch_size: Sequences in a batch.
-        sequence_length: Rows in a sequence.
-        burn_in: Rows before each sequence that Dreamer filters first, and learns nothing from.
-            Without them a short sequence starts with no memory of how it got there.
+        batches: The shape of a training batch.
         retention: Which rows the replay keeps.
         sampler: Which rows batches are drawn from.
-        image_size: Images are resized to this square.
-        minigrid_pixels: Show MiniGrid's partial view as pixels, not symbols.
+        images: How pictures reach the agent.
+        single: Any group's settings, one by one, such as `num_envs=4`.
+
+    Attributes:
+        exam: How `validate` and `test` play. An `Evaluation` callback sets its own.
+        trained_on: A stored agent's view of the observations, which a run that goes on keeps.
     """
 
     def __init__(
         self,
         tasks: list[TaskSetting] = CHAIN4,  # type: ignore[assignment]
         schedule: Schedule = Sequential(),
-        num_envs: int = 32,
-        steps_per_round: int = 4800,
+        collection: Collection = Collection(),
         pattern: UpdatePattern = Interleaved(),
-        prefill_steps: int = 24_000,
-        prefill_every_phase: bool = True,
-        pretrain_updates: int = 200,
-        prefill_updates: int = 200,
+        prefill: Prefill = Prefill(),
         explorer: Explorer = NoveltyExplorer(),
-        batch_size: int = 24,
-        sequence_length: int = 14,
-        burn_in: int = 14,
+        batches: Batches = Batches(),
         retention: Retention = Unbounded(),
         sampler: Sampler = BalancedSampler(),
-        image_size: int = 64,
-        minigrid_pixels: bool = False,
+        images: Images = Images(),
+        **single: Any,
     ) -> None:
         super().__init__()
-        require_positive(num_envs=num_envs, steps_per_round=steps_per_round, batch_size=batch_size)
-        require_positive(pretrain_updates=pretrain_updates, prefill_updates=prefill_updates)
-        require_at_least(2, sequence_length=sequence_length)
-        require_non_negative(burn_in=burn_in)
-        if prefill_steps < num_envs * sequence_length:
-            raise InputError(
-                f"prefill_steps is {prefill_steps}, too few to give each environment one sequence. "
-                f"Raise it to num_envs x sequence_length = {num_envs * sequence_length}."
-            )
-        if sequence_length > retention.chunk_length:
-            raise InputError(
-                f"sequence_length must not exceed a replay chunk, {retention.chunk_length} rows."
-            )
-        if image_size not in IMAGE_SIZES:
-            raise InputError(f"image_size must be one of {IMAGE_SIZES}, but is {image_size}.")
+        self.collection, self.prefill = collection, prefill
+        self.batches, self.images = batches, images
+        for name, value in single.items():
+            if name not in GROUP_OF:
+                raise TypeError(f"There is no data setting {name!r}.{suggestion(name, GROUP_OF)}")
+            setattr(self, GROUP_OF[name], replace(getattr(self, GROUP_OF[name]), **{name: value}))
+        self.pattern, self.explorer = pattern, explorer
+        self.retention, self.sampler = retention, sampler
+        self._check_lengths()
         self.tasks, chain = parse_chain(tasks)
         self.phases = schedule.phases(chain)
-        self.num_envs, self.steps_per_round, self.pattern = num_envs, steps_per_round, pattern
-        self.prefill_steps, self.prefill_every_phase = prefill_steps, prefill_every_phase
-        self.pretrain_updates, self.prefill_updates = pretrain_updates, prefill_updates
-        self.explorer, self.retention, self.sampler = explorer, retention, sampler
-        self.batch_size, self.sequence_length, self.burn_in = batch_size, sequence_length, burn_in
-        self.image_size, self.minigrid_pixels = image_size, minigrid_pixels
-        self.progress = Progress(len(self.phases))
-        self.arena = Arena(self.make_environment)
+        self.progress, self.clock = Progress(len(self.phases)), Clock()
+        self.arena, self.exam = Arena(self.make_environment), Exam()
+        self.trained_on: ObservationAdapter | None = None
+        self.last_row: dict[str, Any] = {}
         self.replay_was_cleared = False
 
+    def _check_lengths(self) -> None:
+        length, steps = self.batches.sequence_length, self.prefill.prefill_steps
+        if steps < (fewest := self.collection.num_envs * length):
+            raise InputError(
+                f"prefill_steps is {steps}, too few to give each environment one sequence. "
+                f"Raise it to num_envs x sequence_length = {fewest}."
+            )
+        if length > (chunk := self.retention.chunk_length):
+            raise InputError(f"sequence_length must not exceed a replay chunk, {chunk} rows.")
+
+    def settings(self) -> dict[str, Any]:
+        given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
+        return given | {group: describe(getattr(self, group)) for group in GROUPS}
+
     def make_environment(self, task: int, **extra: Any) -> Environment:
-        return Environment(self.tasks[task], self.image_size, self.minigrid_pixels, **extra)
+        return Environment(self.tasks[task], self.images, self.trained_on, **extra)
 
     def setup(self, stage: str = "fit") -> None:
         """Check the whole chain, and make the replay."""
-        if self.trainer is not None:
-            if self.trainer.world_size > 1:
-                raise InputError("Training uses one device. Set --trainer.devices=1.")
-            # Rounds differ in length.
-            self.trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
         if hasattr(self, "replay"):
             return
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         with stream(self.seed, "trial") as rng:
-            environments = [self.make_environment(task) for task in range(len(self.tasks))]
-            check_chain(environments)
-            frames = [f for env in environments for f in random_frames(env, TRIAL_FRAMES, rng)]
-        self.observations, self.actions = environments[0].observations, environments[0].actions
-        self.routing = {env.task.name: env.observations.describe() for env in environments}
-        for environment in environments:
-            environment.close()
+            trial = try_chain(self.make_environment, len(self.tasks), rng)
+        self.observations, self.actions, self.routing, frames = trial
+        length = self.batches.sequence_length
         self.replay = Replay(
-            self.observations, self.actions.size, self.retention, self.seed, self.sequence_length
+            self.observations, self.actions.size, self.retention, self.seed, length
         )
         self.collector = Collector(self.replay, self.make_environment)
+        self.drawer = BatchDrawer(self.replay, self.sampler, self.batches)
         frame_bytes = np.mean([len(self.replay.pool.encode(frame)) for frame in frames])
         self.bytes_per_row = self.replay.bytes_per_row + OVERHEAD + float(frame_bytes)
         self.most_rows: int | None = None
-        if self.retention.capacity is not None:
-            self.most_rows = self.retention.capacity + self.num_envs * self.retention.chunk_length
+        if self.retention.capacity is not None and stage == "fit":
+            open_rows = self.collection.num_envs * self.retention.chunk_length
+            self.most_rows = self.retention.capacity + open_rows
             require_fit(self.most_rows, self.bytes_per_row)
 
     def expect_phases_of(self, steps: int) -> None:
         """Learn the longest a phase can last, and refuse a replay that could outgrow memory."""
         if self.retention.capacity is None:
             kept = 1 if self.retention.end_phase([0]) else len(self.phases)
-            self.most_rows = kept * (steps + self.prefill_steps)
+            self.most_rows = kept * (steps + self.prefill.prefill_steps)
             require_fit(self.most_rows, self.bytes_per_row)
 
     def teardown(self, stage: str) -> None:
@@ -176,14 +171,11 @@ class ReplayDataModule(LightningDataModule):
 
     @property
     def has_prefill(self) -> bool:
-        return self.prefill_every_phase or self.progress.phase == 0
+        return self.prefill.prefill_every_phase or self.progress.phase == 0
 
-    def catalogue(self, buffer: str | None = None, length: int | None = None) -> np.ndarray:
+    def catalogue(self, buffer: str | None = None) -> np.ndarray:
         """The chunks that sequences can be drawn from; see `Replay.catalogue`."""
-        catalogue = long_enough(self.replay.catalogue(), length or self.sequence_length)
-        if buffer is None:
-            return catalogue
-        return catalogue[np.isin(catalogue["serial"], self.retention.buffers()[buffer][1])]
+        return self.drawer.catalogue(buffer)
 
     def task_catalogue(self, task: int) -> np.ndarray:
         """A task's chunks: those that the agent played, or its prefill if there are no others."""
@@ -200,73 +192,101 @@ class ReplayDataModule(LightningDataModule):
         anchored_share: float = 0.0,
     ) -> Batch:
         """A batch from a non-empty part of the catalogue."""
-        shape = (batch_size or self.batch_size, self.sequence_length)
-        windows = draw_windows(self.replay, catalogue, *shape, rng, anchored_share)
-        return stack_windows(self.replay, windows, burn_in=self.burn_in)
+        count = batch_size or self.batches.batch_size
+        return self.drawer.from_pool(catalogue, count, rng, anchored_share)
 
     def sample(self, rng: np.random.Generator, stage: Stage = "both") -> Batch:
-        """A training batch: from one buffer, chosen by its share, and split by the sampler."""
-        buffer = None
-        if buffers := self.retention.buffers():
-            shares = [share for share, _ in buffers.values()]
-            buffer = list(buffers)[rng.choice(len(buffers), p=shares)]
-        catalogue = self.catalogue(buffer)
-        if not len(catalogue):
-            raise InputError(
-                f"The replay holds no sequence of {self.sequence_length} rows. Give every phase a "
-                "prefill, or raise the replay's capacity."
-            )
-        weights, pools = zip(*self.sampler.pools(catalogue, self.current_tasks), strict=True)
-        counts = rng.multinomial(self.batch_size, np.divide(weights, sum(weights)))
-        length, anchored = self.sequence_length, self.sampler.anchored_share
-        windows = [
-            window
-            for pool, count in zip(pools, counts, strict=True)
-            for window in draw_windows(self.replay, pool, count, length, rng, anchored)
-        ]
-        return stack_windows(self.replay, windows, stage, self.burn_in)
+        """A training batch."""
+        return self.drawer.draw(self.current_tasks, rng, stage)
+
+    def add_source(self, name: str, source: Source, share: float) -> None:
+        """Fill this share of each training batch by `source(count, rng)`. 0 stops that."""
+        self.drawer.add_source(name, source, share)
 
     def train_dataloader(self) -> Round:
-        return Round(self, self._agent)
+        parts = (self._start_round, self.collector, self.sample, self.progress, self.clock)
+        return Round(self._plan(), self.is_prefill_round, self.seed, *parts)
 
-    @property
-    def _agent(self) -> Any:
-        assert self.trainer is not None
-        return self.trainer.lightning_module
+    def _plan(self) -> Plan:
+        envs, prefill = self.collection.num_envs, self.prefill
+        if not self.is_prefill_round:
+            return self.pattern.plan(math.ceil(self.collection.steps_per_round / envs), envs)
+        updates = prefill.prefill_updates if self.progress.phase else prefill.pretrain_updates
+        plan: Plan = [(math.ceil(prefill.prefill_steps / envs), "both")]
+        return plan + [(0, "both")] * (updates - 1)
 
-    def finish_round(self) -> None:
-        """Close the round, after the callbacks have had their turn."""
+    def _start_round(self, rng: np.random.Generator) -> Chooser:
+        """Begin new episodes if the task or the one who acts has changed, and return who acts."""
+        envs, tasks = self.collection.num_envs, self.current_tasks
+        goes_on = self.collector.lanes and self.progress.phase_round > self.has_prefill
+        if not goes_on or len(tasks) > 1:
+            lanes = rng.choice(tasks, envs).tolist()
+            self.collector.begin(lanes, self.progress.phase, self.is_prefill_round, rng)
+        if self.is_prefill_round:
+            return self.explorer.start(self.actions, envs, rng)
         assert self.trainer is not None
+        agent: Any = self.trainer.lightning_module
+        policy = agent.collection_policy or agent
+        player = Player(policy, self.observations, envs, agent.device, greedy=False)
+        carried = self.collector.policy_state
+        if carried is not None and carried.keys() == player.state.keys():
+            player.state = {key: value.to(agent.device) for key, value in carried.items()}
+        return player
+
+    def val_dataloader(self) -> Sequence[Callable[..., Any]]:
+        return self._exam_on("validation", self.exam.episodes)
+
+    def test_dataloader(self) -> Sequence[Callable[..., Any]]:
+        """The episodes behind a run's fresh returns."""
+        return self._exam_on("fresh", self.exam.fresh_episodes)
+
+    def _exam_on(self, name: str, episodes: int) -> Sequence[Callable[..., Any]]:
+        def play(make_player: Callable[[int, bool], Player]) -> dict[str, list[float]]:
+            with stream(self.seed, name) as rng:
+                return self.exam.play(self.arena, self.tasks, make_player, episodes, rng)
+
+        return UserList([play])  # Lightning takes a plain list for several loaders
+
+    def finish_round(self) -> dict[str, Any]:
+        """Move on to the next round. Returns this one's row of metrics."""
         progress = self.progress
-        contents = describe_contents(self.replay, [task.name for task in self.tasks])
-        progress.record |= {"prefill": self.is_prefill_round, "replay": contents}
-        if returns := self.collector.finished_returns:
-            progress.record["collected"] = {
-                "episodes": len(returns),
-                "return": np.mean(returns).item(),
-            }
-            returns.clear()
-        self.replay_was_cleared = False
+        self.last_row = {
+            "round": progress.round,
+            "phase": progress.phase,
+            "task": self.phase_name,
+            "env_steps": progress.env_steps,
+            "updates": progress.updates,
+            "seconds": round(self.clock.seconds, 2),
+            "returns": dict(progress.returns),
+            "phase_ended": progress.phase_ends,
+            **({"cut_short": True} if progress.is_cut_short else {}),
+            **progress.record,
+            "prefill": self.is_prefill_round,
+            "replay": describe_contents(self.replay, [task.name for task in self.tasks]),
+            **self.collector.drain_returns(),
+        }
         if progress.phase_ends:
-            for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
-                if hook := getattr(callback, "on_phase_end", None):
-                    hook(self._agent, self)
             self.collector.close()
-            self.replay_was_cleared = self.replay.end_phase()
-        progress.advance(self.phase_name)
-        self.trainer.should_stop |= progress.finished
+        self.replay_was_cleared = progress.phase_ends and self.replay.end_phase()
+        progress.advance()
+        return self.last_row
 
     def state_dict(self) -> dict[str, Any]:
         carried = self.collector.policy_state
+        seconds = {"seconds": self.clock.seconds, "seconds_by_part": self.clock.by_part}
         return {
-            "progress": self.progress.state_dict(),
+            "progress": self.progress.state_dict() | seconds,
             "replay": self.replay.state_dict(),
             "collector": self.collector.state_dict(),
             "memory": carried and {key: value.cpu() for key, value in carried.items()},
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.progress.load_state_dict(state_dict["progress"])
+        if self.trainer is not None and self.trainer.state.fn != "fit":
+            return  # playing needs no replay
+        saved = state_dict["progress"]
+        self.progress.load_state_dict(saved)
+        self.clock = Clock(saved["seconds"], saved["seconds_by_part"])
         self.replay.load_state_dict(state_dict["replay"])
         self.collector.load_state_dict(state_dict["collector"])
         self.collector.policy_state = state_dict["memory"]

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from itertools import pairwise
 
 from dreamer_lit.batch import Stage
+from dreamer_lit.described import Described
 from dreamer_lit.errors import require_non_negative, require_positive
 
 Plan = list[tuple[int, Stage]]
 """For each update: how often to step all environments before it, and what it trains."""
 
 
-class UpdatePattern(ABC):
+class UpdatePattern(Described, ABC):
     @abstractmethod
     def plan(self, ticks: int, num_envs: int) -> Plan:
         """Spread updates over `ticks` steps of each of `num_envs` environments."""

@@ -1,59 +1,19 @@
-"""Where a run stands. Callbacks share results through this object, never through each other."""
+"""Where a run stands, and what its round has found so far."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
-_SAVED = (
-    "round",
-    "phase",
-    "phase_round",
-    "phase_steps",
-    "env_steps",
-    "updates",
-    "seconds_by_part",
-    "history",
-)
+from dreamer_lit.batch import Position
 
 
-@dataclass
-class Progress:
-    """Counters count from 0, and name the round under way.
+class Clock:
+    """A run's seconds, in all and by part. Each part times itself."""
 
-    Attributes:
-        phase_round: Rounds done in this phase.
-        phase_steps: Environment steps in this phase, its prefill left out.
-        history: The phase and returns of every finished round.
-        returns: This round's mean return by task name, once evaluation has run.
-        record: Extra entries for this round's row of metrics.jsonl.
-        notices: Objects that one callback offers to later ones, for this round only.
-        phase_ends: Set it to end the phase after this round.
-        last_row: The metrics of the round that just finished.
-        fresh_episodes: Each task's returns on new episodes, after training.
-    """
-
-    phases: int
-    round: int = 0
-    phase: int = 0
-    phase_round: int = 0
-    phase_steps: int = 0
-    env_steps: int = 0
-    updates: int = 0
-    seconds_by_part: dict[str, float] = field(default_factory=dict)
-    history: list[tuple[int, dict[str, float]]] = field(default_factory=list)
-    returns: dict[str, float] = field(default_factory=dict)
-    record: dict[str, Any] = field(default_factory=dict)
-    notices: dict[str, Any] = field(default_factory=dict)
-    phase_ends: bool = False
-    last_row: dict[str, Any] = field(default_factory=dict)
-    fresh_episodes: dict[str, list[float]] = field(default_factory=dict)
-    _started: float = field(default_factory=time.perf_counter)
-
-    @property
-    def finished(self) -> bool:
-        return self.phase >= self.phases
+    def __init__(self, seconds: float = 0.0, by_part: Mapping[str, float] = {}) -> None:
+        self._started, self.by_part = time.perf_counter() - seconds, dict(by_part)
 
     @property
     def seconds(self) -> float:
@@ -63,33 +23,107 @@ class Progress:
     def timed(self, part: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        spent = time.perf_counter() - start
-        self.seconds_by_part[part] = self.seconds_by_part.get(part, 0.0) + spent
+        self.by_part[part] = self.by_part.get(part, 0.0) + time.perf_counter() - start
 
-    def advance(self, task: str) -> None:
-        """Close the round: make its row, and move to the next round or phase."""
-        self.last_row = {
-            "round": self.round,
-            "phase": self.phase,
-            "task": task,
-            "env_steps": self.env_steps,
-            "updates": self.updates,
-            "seconds": round(self.seconds, 2),
-            "returns": self.returns,
-            "phase_ended": self.phase_ends,
-            **self.record,
-        }
-        self.history.append((self.phase, self.returns))
-        self.round += 1
-        self.phase_round += 1
+
+class Progress:
+    """Everyone may read this, and each piece has one writer.
+
+    The DataModule moves the position, whose counters read as `progress.round` and so on, and
+    evaluation reports the returns. A callback may add its own entry to `record`, or ask for the
+    phase to end.
+
+    Attributes:
+        record: Extra entries for this round's row of metrics.jsonl.
+    """
+
+    __slots__ = (
+        "_asked_to_end",
+        "_history",
+        "_position",
+        "_returns",
+        "_updates_due",
+        "phases",
+        "record",
+    )
+
+    def __init__(self, phases: int) -> None:
+        self.phases, self._position = phases, Position()
+        self._history: list[tuple[int, dict[str, float]]] = []
+        self._open_round()
+
+    def _open_round(self) -> None:
+        self.record: dict[str, Any] = {}
+        self._returns: dict[str, float] = {}
+        self._asked_to_end, self._updates_due = False, 0
+
+    def __getattr__(self, counter: str) -> int:
+        if counter not in Position._fields:
+            raise AttributeError(f"Progress has no {counter!r}.")
+        return getattr(self._position, counter)
+
+    @property
+    def position(self) -> Position:
+        return self._position
+
+    @property
+    def history(self) -> tuple[tuple[int, dict[str, float]], ...]:
+        """The phase and returns of every finished round."""
+        return tuple(self._history)
+
+    @property
+    def returns(self) -> Mapping[str, float]:
+        """This round's mean return by task, once evaluation has run. At the end, the fresh ones."""
+        return MappingProxyType(self._returns)
+
+    @property
+    def latest_returns(self) -> dict[str, float]:
+        return next((dict(returns) for _, returns in reversed(self._history) if returns), {})
+
+    @property
+    def finished(self) -> bool:
+        return self.phase >= self.phases
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether this round still has updates to come. At its end, a trainer limit stopped it."""
+        return self._updates_due > 0
+
+    @property
+    def phase_ends(self) -> bool:
+        """Set it to end the phase after this round. A round that was cut short ends none."""
+        return self._asked_to_end and not self.is_cut_short
+
+    @phase_ends.setter
+    def phase_ends(self, ends: bool) -> None:
+        self._asked_to_end = bool(ends)
+
+    def report_returns(self, returns: Mapping[str, float]) -> None:
+        self._returns = dict(returns)
+
+    def start_round(self) -> None:
+        self._returns = {}  # an earlier `fit` may have left its fresh ones
+
+    def count_batch(self, steps: int, is_prefill: bool, updates_due: int) -> None:
+        now, self._updates_due = self._position, updates_due
+        self._position = now._replace(
+            env_steps=now.env_steps + steps,
+            phase_steps=now.phase_steps + steps * (not is_prefill),
+            updates=now.updates + 1,
+        )
+
+    def advance(self) -> None:
+        """Move to the next round, and to the next phase if this one ends."""
+        self._history.append((self.phase, self._returns))
+        onward = self._position._replace(round=self.round + 1, phase_round=self.phase_round + 1)
         if self.phase_ends:
-            self.phase, self.phase_round, self.phase_steps = self.phase + 1, 0, 0
-        self.returns, self.record, self.notices, self.phase_ends = {}, {}, {}, False
+            onward = onward._replace(phase=self.phase + 1, phase_round=0, phase_steps=0)
+        self._position = onward
+        self._open_round()
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SAVED} | {"seconds": self.seconds}
+        return self._position._asdict() | {"history": list(self._history)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in _SAVED:
-            setattr(self, name, state[name])
-        self._started = time.perf_counter() - state["seconds"]
+        self._position = Position(*(state[name] for name in Position._fields))
+        self._history = list(state["history"])

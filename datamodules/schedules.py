@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 
+from dreamer_lit.described import Described
 from dreamer_lit.errors import InputError, require_non_negative, require_positive
 
 
-class Schedule(ABC):
+class Schedule(Described, ABC):
     @abstractmethod
     def phases(self, chain: list[int]) -> list[tuple[int, ...]]:
         """The tasks played in each phase, from the chain as it was listed."""

@@ -1,15 +1,19 @@
 """Tasks: how they are written, named and made."""
 
+import copy
 import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
-
+import numpy as np
 from dreamer_lit.datamodules.suites import atari, coinrun, dmc, four_rooms, minigrid
+from gymnasium.envs.registration import EnvSpec
+
 from dreamer_lit.errors import InputError, require_positive, suggestion
 
 TaskSetting = str | dict[str, Any]
@@ -28,14 +32,53 @@ class Task:
     time_limit: int | None = None
 
     def make(self, **extra: Any) -> gymnasium.Env:
-        kwargs = self.kwargs | extra
+        """The environment as an agent plays it: one step is one decision."""
+        kwargs = copy.deepcopy(self.kwargs) | extra  # an instance may change what it is given
         if _is_coinrun(self.id):
-            return coinrun.CoinRun(self.id, **kwargs)
-        if self.id.startswith("ALE/"):
-            return atari.make(self.id, **kwargs)
-        return minigrid.speed_up(gymnasium.make(self.id, disable_env_checker=True, **kwargs))
+            env: gymnasium.Env = coinrun.CoinRun(self.id, **kwargs)
+        elif atari.is_game(spec := _spec(self.id)):
+            env = atari.make(spec, kwargs)
+        else:
+            env = minigrid.speed_up(gymnasium.make(self.id, disable_env_checker=True, **kwargs))
+        return Decisions(env, self.action_repeat, self.time_limit)
+
+    @property
+    def is_known_to_be_separate(self) -> bool:
+        """Whether it comes from a package whose instances share no state."""
+        return _is_coinrun(self.id) or _home(self.id) in _SEPARATE
 
 
+class Decisions(gymnasium.Wrapper):
+    """Repeats each action, sums its rewards, and cuts an episode at a number of decisions."""
+
+    def __init__(self, env: gymnasium.Env, repeat: int, limit: int | None) -> None:
+        super().__init__(env)
+        self.repeat, self.limit, self.decisions = repeat, limit, 0
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        self.decisions = 0
+        result = self.env.reset(seed=seed, **({"options": options} if options else {}))
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise InputError("reset must return (observation, info), as Gymnasium asks.")
+        return result
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        total = 0.0
+        for _ in range(self.repeat):
+            result: Any = self.env.step(copy.copy(action) if self.repeat > 1 else action)
+            if len(result) != 5:
+                raise InputError("step must return five values, as Gymnasium asks.")
+            observation, reward, terminated, truncated, info = result
+            total += reward if type(reward) in (int, float) else np.asarray(reward, float).item()
+            if terminated or truncated:
+                break
+        self.decisions += 1
+        truncated = truncated or self.decisions == self.limit
+        return observation, total, bool(terminated), bool(truncated), info
+
+
+_STEP_LIMITS = {"max_steps", "max_episode_steps"}
+_SEPARATE = ("gymnasium", "minigrid", "ale_py", "dreamer_lit")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "id": ((str,), "text"),
     "name": ((str,), "text"),
@@ -48,7 +91,9 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def parse_task(setting: TaskSetting) -> Task:
-    given = {"id": setting} if isinstance(setting, str) else dict(setting)
+    if not isinstance(setting, str | dict):
+        raise InputError(f"A task must be an id or a mapping, but is {setting!r}.")
+    given: dict[str, Any] = {"id": setting} if isinstance(setting, str) else dict(setting)
     for key, value in given.items():
         if key not in _TYPES:
             hint = suggestion(str(key), _TYPES) or " The environment's own arguments go in kwargs."
@@ -56,10 +101,13 @@ def parse_task(setting: TaskSetting) -> Task:
         types, wanted = _TYPES[key]
         if not isinstance(value, types) or isinstance(value, bool):
             raise InputError(f"A task's {key} must be {wanted}, but is {value!r}.")
+    if strays := [key for key in given.get("kwargs", {}) if not isinstance(key, str)]:
+        raise InputError(f"A task's kwargs name arguments, so {strays[0]!r} must be text.")
     if "id" not in given:
         raise InputError(f"The task {given} needs an id.")
     task_id = resolve_id(given["id"].strip())
-    settings: dict[str, Any] = {"name": task_id, **_suite_defaults(task_id), **given, "id": task_id}
+    defaults = _suite_defaults(task_id, given.get("kwargs", {}))
+    settings: dict[str, Any] = {"name": task_id, **defaults, **given, "id": task_id}
     task = Task(**settings)
     require_positive(
         reward_scale=task.reward_scale, action_repeat=task.action_repeat, time_limit=task.time_limit
@@ -69,6 +117,8 @@ def parse_task(setting: TaskSetting) -> Task:
 
 def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]:
     """The distinct tasks, and the chain as indices into them. A task seen twice is one task."""
+    if not isinstance(settings, list | tuple | None):
+        raise InputError(f"data.tasks must be a list, such as [CartPole-v1]; not {settings!r}.")
     if not settings:
         raise InputError("data.tasks is empty. Name at least one task, such as [CartPole-v1].")
     by_name: dict[str, Task] = {}
@@ -92,9 +142,9 @@ def resolve_id(written: str) -> str:
     if colon:
         try:
             import_module(module)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"The module of task {written!r} failed to import: {error}") from error
-    if name.startswith("ALE/"):
+    if name.upper().startswith("ALE/") or (name not in gymnasium.registry and find_spec("ale_py")):
         atari.register()
     if name in gymnasium.registry:
         return written
@@ -113,19 +163,36 @@ def resolve_id(written: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^minigrid[-_]", "", name.lower())
+    return re.sub(r"^(minigrid[-_]|ale/)", "", name.lower())
 
 
 def _is_coinrun(task_id: str) -> bool:
     return task_id.split("+")[0] == coinrun.NAME
 
 
-def _suite_defaults(task_id: str) -> dict[str, Any]:
-    name = task_id.rpartition(":")[2]
-    if name.startswith("MiniGrid-"):
-        return {"bar": minigrid.BAR, "time_limit": minigrid.TIME_LIMIT}
-    if name in four_rooms.TASKS:
-        return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(name), 1)}
-    if name in dmc.TASKS:
-        return {"action_repeat": dmc.ACTION_REPEAT[dmc.TASKS[name][0]]}
-    return {"action_repeat": atari.ACTION_REPEAT} if task_id.startswith("ALE/") else {}
+def _spec(task_id: str) -> EnvSpec:
+    return gymnasium.registry[task_id.rpartition(":")[2]]
+
+
+def _home(task_id: str) -> str:
+    """The package whose code the id builds."""
+    maker = _spec(task_id).entry_point
+    return re.split("[.:]", maker if isinstance(maker, str) else getattr(maker, "__module__", ""))[
+        0
+    ]
+
+
+def _suite_defaults(task_id: str, kwargs: dict[str, Any]) -> dict[str, Any]:
+    if _is_coinrun(task_id):
+        return {}
+    spec = _spec(task_id)
+    if spec.id.startswith("MiniGrid-"):
+        has_own_limit = _home(task_id) != "minigrid" or kwargs.keys() & _STEP_LIMITS
+        return {"bar": minigrid.BAR, "time_limit": None if has_own_limit else minigrid.TIME_LIMIT}
+    if spec.id in four_rooms.TASKS:
+        return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(spec.id), 1)}
+    if spec.id in dmc.TASKS:
+        return {"action_repeat": dmc.ACTION_REPEAT[dmc.TASKS[spec.id][0]]}
+    if atari.is_game(spec) and "frameskip" not in atari.chosen(spec, kwargs):
+        return {"action_repeat": atari.ACTION_REPEAT}
+    return {}

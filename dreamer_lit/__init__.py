@@ -1,21 +1,27 @@
 """Continual model-based reinforcement learning on PyTorch Lightning."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dreamer_lit.errors import InputError, TrainingError
+from dreamer_lit.runs.versions import __version__ as __version__
 
 if TYPE_CHECKING:
     from dreamer_lit.agents.base import Agent
+    from dreamer_lit.agents.loading import load_agent, load_policy
     from dreamer_lit.agents.policy import Policy
-    from dreamer_lit.batch import Batch
+    from dreamer_lit.batch import Batch, Transitions
+    from dreamer_lit.commands.saved_run import load_environment
     from dreamer_lit.dreamer.module import Dreamer
     from dreamer_lit.dreamer.router import Router
-    from dreamer_lit.runs.loading import load_agent, load_policy
     from dreamer_lit.sac.module import SAC
     from dreamer_lit.tdmpc.module import TDMPC
 
-__version__ = "0.1.0"
+# In a checkout, callbacks/, datamodules/, configs/ and cli.py lie beside this package.
+if (_checkout := Path(__file__).parent.parent).joinpath("datamodules", "rounds.py").is_file():
+    __path__.append(str(_checkout))
+
 __all__ = [
     "SAC",
     "TDMPC",
@@ -26,7 +32,9 @@ __all__ = [
     "Policy",
     "Router",
     "TrainingError",
+    "Transitions",
     "load_agent",
+    "load_environment",
     "load_policy",
 ]
 
@@ -39,8 +47,10 @@ _HOMES = {
     "Router": "dreamer.router",
     "SAC": "sac.module",
     "TDMPC": "tdmpc.module",
-    "load_agent": "runs.loading",
-    "load_policy": "runs.loading",
+    "Transitions": "batch",
+    "load_agent": "agents.loading",
+    "load_environment": "commands.saved_run",
+    "load_policy": "agents.loading",
 }
 
 

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from dreamer_lit import __version__
 from dreamer_lit.commands.process import prepare_process, short_errors
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.runs.versions import __version__
 
 COMMANDS = {
     "fit": "Train one agent on a chain of tasks, or continue a run.",
+    "validate": "Score a checkpoint as training does after a round.",
+    "test": "Score a checkpoint on the fresh episodes that end a run.",
     "evaluate": "Play a saved agent on its tasks.",
     "probe": "Find out, for each task, which part of the agent forgot it.",
     "gauge": "Score the dream graders, against the dreams and against the real environment.",
@@ -35,11 +37,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command not in COMMANDS:
             hint = suggestion(command, COMMANDS) or f" Commands: {', '.join(COMMANDS)}."
             raise InputError(f"Unknown command {command!r}.{hint}")
-        if command == "fit":
+        if command in ("fit", "validate", "test"):
             from dreamer_lit.cli import FitCLI
 
             prepare_process()
-            FitCLI(options).fit()
+            cli = FitCLI(options, command)
+            cli.fit() if command == "fit" else cli.play(command)
         else:
             _run_function(command, options)
     return 0

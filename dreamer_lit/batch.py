@@ -1,6 +1,6 @@
-"""What the replay hands to an agent."""
+"""What the DataModule hands to an agent."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +9,29 @@ Frames = dict[str, Tensor]
 """Up to three entries: `image` [N, S, S, C] uint8, `symbols` [N, K] integer, `vector` [N, D]."""
 
 Stage = Literal["both", "world", "behaviour"]
+_ROWS = ("frame_index", "action", "reward", "first", "terminal")
+
+
+class Position(NamedTuple):
+    """Where a run stands. Counters count from 0, and name the round under way."""
+
+    round: int = 0
+    phase: int = 0
+    phase_round: int = 0  # rounds done in this phase
+    phase_steps: int = 0  # environment steps in this phase, its prefill left out
+    env_steps: int = 0
+    updates: int = 0
+
+
+class Transitions(NamedTuple):
+    """N steps, flat: between raw states for TD-MPC, and between dreamed ones for Dreamer."""
+
+    state: Tensor  # [N, S]
+    action: Tensor  # [N, A]
+    reward: Tensor
+    following: Tensor  # [N, S]
+    terminal: Tensor
+    weight: Tensor  # sums to 1, and is 0 where the pair spans a reset
 
 
 class Batch(NamedTuple):
@@ -25,6 +48,7 @@ class Batch(NamedTuple):
     terminal: Tensor  # [T, B] bool; a truncated episode's last row is not terminal
     stage: Stage = "both"  # which part of the agent should learn from it
     burn_in: "Batch | None" = None  # the rows just before these, which only set the memory
+    largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
 
     def observations(self) -> Frames:
         """One observation a row: [T, B, ...]."""
@@ -38,6 +62,26 @@ class Batch(NamedTuple):
         burn_in = self.burn_in and self.burn_in.dense()
         return self._replace(frames=frames, frame_index=index, burn_in=burn_in)
 
+    def sequence(self, index: int) -> "Batch":
+        """One of the sequences, with its own frames alone."""
+        rows: Any = {name: getattr(self, name)[:, index : index + 1] for name in _ROWS}
+        return self._replace(burn_in=self.burn_in and self.burn_in.sequence(index), **rows).dense()
+
+    def join(self, other: "Batch") -> "Batch":
+        """These sequences, then the other's. If it has no burn-in, its memory starts afresh."""
+        count = len(next(iter(self.frames.values())))
+        frames = {key: torch.cat([ours, other.frames[key]]) for key, ours in self.frames.items()}
+        theirs = other._replace(frame_index=other.frame_index + count)
+        rows: Any = {
+            name: torch.cat([getattr(self, name), getattr(theirs, name)], 1) for name in _ROWS
+        }
+        burn_in = self.burn_in and self.burn_in.join(other.burn_in or other._lead_in(self.burn_in))
+        return self._replace(frames=frames, burn_in=burn_in, **rows)
+
+    def _lead_in(self, like: "Batch") -> "Batch":
+        rows: Any = {name: getattr(self, name)[[0] * len(like.first)] for name in _ROWS}
+        return self._replace(**rows | {"first": torch.ones_like(rows["first"])})
+
     def to(self, device: torch.device) -> "Batch":
         """Stage the batch on a device, through pinned memory so that the host does not wait."""
         if device == self.reward.device:
@@ -49,7 +93,6 @@ class Batch(NamedTuple):
             return tensor.to(device)
 
         frames = {key: move(value) for key, value in self.frames.items()}
-        rows = (self.frame_index, self.action, self.reward, self.first, self.terminal)
-        index, action, reward, first, terminal = map(move, rows)
-        moved = Batch(frames, index, action, reward, first, terminal, self.stage).dense()
+        rows: Any = {name: move(getattr(self, name)) for name in _ROWS}
+        moved = self._replace(frames=frames, burn_in=None, **rows).dense()
         return moved._replace(burn_in=self.burn_in and self.burn_in.to(device))

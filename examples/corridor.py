@@ -7,11 +7,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from dreamer_lit.callbacks import RoundCallback
+from dreamer_lit.datamodules import ReplayDataModule
 from gymnasium import spaces
 
 from dreamer_lit import Agent
-from dreamer_lit.callbacks import RoundCallback
-from dreamer_lit.datamodules import ReplayDataModule
 
 
 class Corridor(gymnasium.Env):

@@ -5,7 +5,7 @@ import torch
 from support import ROOT, TWO_TASKS, fit
 
 from dreamer_lit.__main__ import main
-from dreamer_lit.commands.trainer import TRAINER_DEFAULTS
+from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 
 torch.set_num_threads(1)
 TRAINER_DEFAULTS["accelerator"] = "cpu"  # exact repeats need it; test_gpu.py asks for CUDA itself

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 import yaml
+from dreamer_lit.cli import FitCLI
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import ChunkFiles
+from dreamer_lit.datamodules.settings import GROUP_OF
 
 from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
-from dreamer_lit.cli import FitCLI
-from dreamer_lit.configuration.layers import flatten
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.replay.chunks import ChunkFiles
-from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
+from dreamer_lit.configuration.layers import flatten, full_name
+from dreamer_lit.settings import Architecture, BehaviourSettings
 
 ROOT = Path(__file__).parent.parent
 ROOMS = ("--config=four_rooms", "--task_switch.max_steps=32")
@@ -126,6 +127,10 @@ def collected(entries, ticks=40, lanes=(0,), **settings):
     return data
 
 
+def move_to(data, history=(), **counters):
+    data.progress.load_state_dict(data.progress.state_dict() | counters | {"history": history})
+
+
 def tiny_dreamer(data, **behaviour):
     size = Architecture(deter=12, hidden=16, latents=3, classes=4, cnn_depth=2, bins=21)
     agent = Dreamer(size, behaviour=BehaviourSettings(**{"starts": 6, "horizon": 3} | behaviour))
@@ -152,8 +157,11 @@ def assert_agree(module, fast, plain):
 
 def settings(*arguments):
     text = FitCLI([str(argument) for argument in arguments]).config_text()
+    short = {full_name(f"data.{name}"): f"data.{name}" for name in GROUP_OF}
     return {
-        key: value.rpartition(".")[2] if str(value).startswith("dreamer_lit.") else value
+        short.get(key, key): value.rpartition(".")[2]
+        if str(value).startswith("dreamer_lit.")
+        else value
         for key, value in flatten(yaml.safe_load(text))
     }
 

@@ -6,6 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import Arena
+from dreamer_lit.datamodules.replay import store
+from dreamer_lit.datamodules.replay.chunks import Origin
 from support import (
     TWO_TASKS,
     assert_same_training,
@@ -13,6 +17,7 @@ from support import (
     checkpoint,
     collected,
     fit,
+    move_to,
     refusal,
     rows,
     same_weights,
@@ -24,17 +29,13 @@ from support import (
 )
 
 from dreamer_lit import InputError, Router, callbacks, grading, load_agent, load_policy
-from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import Arena
-from dreamer_lit.datamodules.replay import store
-from dreamer_lit.datamodules.replay.chunks import Origin
 
 THREE_TOYS = tasks(*(toy(name=name) for name in "abc"))
 
 
 def in_second_phase(**settings):
     data = collected([toy("Counter", "a"), toy("Counter", "b")], **settings)
-    data.progress.phase = data.progress.phase_round = 1
+    move_to(data, phase=1, phase_round=1)
     return data, tiny_dreamer(data)
 
 
@@ -178,9 +179,9 @@ def test_the_papers_switch_rule(history, bars, done):
         toy(name=name, settings={"bar": bar}) for name, bar in zip("abc", (*bars, 1), strict=True)
     ]
     data = ReplayDataModule(entries)
-    *data.progress.history, (data.progress.phase, data.progress.returns) = (
-        (phase, {"a": a, "b": b, "c": 0.0}) for phase, a, b in history
-    )
+    *earlier, (phase, returns) = ((phase, {"a": a, "b": b, "c": 0.0}) for phase, a, b in history)
+    move_to(data, earlier, phase=phase)
+    data.progress.report_returns(returns)
     assert callbacks.UntilCompetent().is_done(data) is done
 
 
@@ -196,7 +197,7 @@ def test_the_gauge_warns_of_a_grader_that_picks_badly(grader, auc, monkeypatch, 
     reward[1, :15] = 1
     dream = grading.Dream(reward, reward, reward, torch.ones(2, 40), torch.zeros(2, 40))
     monkeypatch.setattr(agent, "dream", lambda *given: dream)
-    data.progress.notices["grader"] = grader
+    agent.grader = grader
     callbacks.GradingGauge(every=1).on_round_end(agent, data, np.random.default_rng(0))
     assert data.progress.record["gauge"]["a"]["graders"][type(grader).__name__]["auc"] == auc
     assert any("picks badly on a" in str(w.message) for w in recwarn) == (auc == 0)

@@ -9,12 +9,12 @@ import sys
 import pytest
 import torch
 import yaml
+from dreamer_lit.cli import FitCLI
+from dreamer_lit.datamodules.tasks import parse_task
 from support import ROOT, refusal, settings, smoke, stacked, summary
 
 from dreamer_lit.__main__ import main
-from dreamer_lit.cli import FitCLI
 from dreamer_lit.configuration.layers import flatten, preset_names
-from dreamer_lit.datamodules.tasks import parse_task
 
 SWITCHED_ON = {
     "dream_rehearsal": (
@@ -161,7 +161,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" 
         ("data: {num_envs: 2}\ndata: {}", "appears twice"),
         ("- a\n- b", "must hold a mapping"),
         ("data: {num_env: 2}", "'data.num_envs'"),
-        ("data:\n  num_envs:", "data.num_envs is empty"),
+        ("data:\n  num_envs:", "num_envs is empty"),
         ("model: {size: {deter: null}}", "model.size.deter"),
         ("rehearsal:\n  updates:", "rehearsal.updates is empty"),
         ("trainer: 3", "trainer must be a mapping"),

@@ -8,13 +8,13 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from dreamer_lit.callbacks.reviewer import review_reward
+from dreamer_lit.datamodules.suites import dmc, four_rooms
 from gymnasium import spaces
 from support import ROOMS, assert_same_run, checkpoint, collected, fit, rows, stored_chunks, summary
 
 from dreamer_lit import TDMPC, callbacks, load_policy
 from dreamer_lit.__main__ import main
-from dreamer_lit.callbacks.reviewer import review_reward
-from dreamer_lit.datamodules.suites import dmc, four_rooms
 from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
@@ -63,6 +63,7 @@ def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind):
     agent = TDMPC(LearnerSettings(hidden=32)).build(data.observations, data.actions)
     agent.configure_optimizers()
     callback = kind()
+    callback.on_fit_start(trainer, agent)
     callback.on_train_start(trainer, agent)
     for _ in range(150):
         agent.update(batch := data.sample(rng))

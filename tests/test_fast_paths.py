@@ -4,12 +4,12 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from dreamer_lit.datamodules.module import CHAIN4
+from dreamer_lit.datamodules.tasks import parse_task
 from minigrid.wrappers import RGBImgPartialObsWrapper
 from support import assert_agree, collected, tiny_dreamer, toy
 from torch.nn import functional
 
-from dreamer_lit.datamodules.module import CHAIN4
-from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.networks.categorical import sample_one_hot
 from dreamer_lit.spaces.images import render_minigrid_view, resize_by_area
 

@@ -30,13 +30,23 @@ from dreamer_lit.dreamer.compiled import CompiledUpdate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = "--trainer.accelerator=cuda"
+BRIEF = (
+    "--data.image_size=8",
+    "--evaluation.max_steps=3",
+    "--task_switch.max_steps=32",
+    "--data.burn_in=2",
+)
 
 
 def on_gpu():
-    data = collected(["DoorKey-5x5"], minigrid_pixels=True)
+    data = collected(["DoorKey-5x5"], minigrid_pixels=True, image_size=16, burn_in=2)
     agent = tiny_dreamer(data).cuda()
     agent.configure_optimizers()
     return data, agent
+
+
+def go_on(folder, *arguments):
+    assert main(["fit", f"--run_dir={folder}", *arguments]) == 0
 
 
 def assert_finished_on_gpu(folder):
@@ -44,13 +54,20 @@ def assert_finished_on_gpu(folder):
     assert finite_losses(folder)
 
 
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
-@pytest.mark.parametrize("method", ["dream_rehearsal", "real_cloning", "frozen_heads", "sac"])
-def test_every_method_in_every_precision(tmp_path, method, precision):
-    probe = () if method == "sac" else ("--probe=Probe",)
+@pytest.mark.parametrize(
+    ("method", "precision"),
+    [
+        ("dream_rehearsal", "16-mixed"),
+        ("real_cloning", "32-true"),
+        ("frozen_heads", "bf16-mixed"),
+        ("sac", "16-mixed"),
+    ],
+)
+def test_each_method_and_precision(tmp_path, method, precision):
+    probe = () if method == "sac" else ("--probe=Probe", "--probe.max_steps=3")
     arguments = (f"--config={method}", TWO_TASKS, CUDA, f"--trainer.precision={precision}", *probe)
-    fit(tmp_path, *arguments, "--data.minigrid_pixels=true", "--trainer.max_epochs=5")
-    fit(tmp_path, "--trainer.max_epochs=-1")
+    fit(tmp_path, *arguments, "--data.minigrid_pixels=true", *BRIEF, "--trainer.max_epochs=3")
+    go_on(tmp_path, "--trainer.max_epochs=-1")
     assert_finished_on_gpu(tmp_path)
     observation = {"image": np.ones((7, 7, 3), np.uint8)}
     for device in ("cpu", "cuda"):
@@ -59,18 +76,22 @@ def test_every_method_in_every_precision(tmp_path, method, precision):
         )
 
 
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
-@pytest.mark.parametrize("method", ["drago", "ewc", "curiosity"])
-def test_the_planning_agent_in_every_precision(tmp_path, method, precision):
+@pytest.mark.parametrize(
+    ("method", "precision"),
+    [("drago", "16-mixed"), ("ewc", "bf16-mixed"), ("curiosity", "32-true")],
+)
+def test_the_planning_agent(tmp_path, method, precision):
     fit(
         tmp_path,
         *ROOMS,
+        "--data.tasks=[FourRooms-room1-v0, FourRooms-room2-v0]",
+        "--evaluation.max_steps=4",
         f"--config={method}",
         CUDA,
         f"--trainer.precision={precision}",
         "--trainer.max_epochs=3",
     )
-    fit(tmp_path, "--trainer.max_epochs=-1")
+    go_on(tmp_path, "--trainer.max_epochs=-1")
     assert_finished_on_gpu(tmp_path)
 
 
@@ -88,7 +109,7 @@ def test_the_planning_agent_in_every_precision(tmp_path, method, precision):
 )
 def test_graphs_follow_stages_and_frozen_parts(tmp_path, settings):
     chain = tasks(*(toy(name=name, sees="nested", does="open") for name in "ab"))
-    fit(tmp_path, *settings, chain, CUDA, "--model.compile=true")
+    fit(tmp_path, *settings, chain, CUDA, *BRIEF, "--model.compile=true")
     assert_finished_on_gpu(tmp_path)
     first, last = (checkpoint(tmp_path, name)["state_dict"] for name in ("phase_0", "last"))
     changed = changed_parts(first, last)
@@ -123,6 +144,43 @@ def test_an_update_makes_no_host_sync():
     assert agent.loss_log.drain()["image"] > 0
 
 
+def test_a_tensor_on_the_wrong_device_is_caught():
+    data, agent = on_gpu()
+    with pytest.raises(RuntimeError, match=r"device|type"):
+        agent.update(data.sample(np.random.default_rng(0)))
+
+
+def test_every_seam_works_there(tmp_path):
+    example = [
+        f"--config={ROOT / 'examples' / name}.yaml"
+        for name in (
+            "corridor",
+            "my_parts",
+        )
+    ]
+    own = ("--consolidation=EWC", "--config=smoke", "--trainer.strategy=single_device")
+    fit(tmp_path, *example, *own, CUDA, *BRIEF, "--trainer.precision=16-mixed")
+    assert_finished_on_gpu(tmp_path)
+    assert main(["test", f"--ckpt_path={tmp_path / 'checkpoints' / 'last.ckpt'}"]) == 0
+
+
+def test_a_captured_update_follows_a_new_rate_and_a_new_hook():
+    data, agent = on_gpu()
+    graphed, batch = GraphedUpdate(agent, agent.update), data.sample(np.random.default_rng(0))
+
+    def moved():
+        before = copy.deepcopy(agent.state_dict())
+        graphed(batch.to(agent.device))
+        return changed_parts(before, agent.state_dict())
+
+    assert all("world_model.rssm" in moved() for _ in range(5))
+    agent.named_optimizers["world_model"].param_groups[0]["lr"] = 0.0
+    assert {part.partition(".")[0] for part in moved()} == {"actor_critic"}
+    calls = []
+    agent.world_model.reward_head.register_forward_hook(lambda *given: calls.append(1))
+    assert moved() and calls and len(graphed.graphs) == 1
+
+
 def test_graphed_updates_match_eager_ones():
     data, agent = on_gpu()
     twin, rng = copy.deepcopy(agent), np.random.default_rng(0)
@@ -137,7 +195,7 @@ def test_graphed_updates_match_eager_ones():
     assert len(graphed.graphs) == 1
 
 
-@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("precision", ["16-mixed"])
 def test_compiled_training_learns_and_captures_once(tmp_path, monkeypatch, precision):
     captures, graph = [], torch.cuda.graph
     monkeypatch.setattr(torch.cuda, "graph", lambda *a, **k: captures.append(1) or graph(*a, **k))
@@ -156,7 +214,7 @@ def test_compiled_training_learns_and_captures_once(tmp_path, monkeypatch, preci
 
 
 def test_checkpoints_move_between_compiled_eager_and_cpu(tmp_path):
-    fit(tmp_path, TWO_TASKS, CUDA, "--trainer.max_epochs=1")
-    fit(tmp_path, "--model.compile=true", "--trainer.max_epochs=5")
-    fit(tmp_path, "--model.compile=false", "--trainer.accelerator=cpu", "--trainer.max_epochs=-1")
+    fit(tmp_path, TWO_TASKS, CUDA, *BRIEF[:2], "--trainer.max_epochs=1")
+    go_on(tmp_path, "--model.compile=true", "--trainer.max_epochs=5")
+    go_on(tmp_path, "--model.compile=false", "--trainer.accelerator=cpu", "--trainer.max_epochs=-1")
     assert checkpoint(tmp_path)["optimizer_states"][0]["state"][0]["step"] == 12

@@ -4,12 +4,13 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from support import ROOT
 
-from dreamer_lit.kernels import library
+from dreamer_lit.kernels import fuse, library
 from dreamer_lit.networks.layers import mlp
 
 
@@ -18,14 +19,44 @@ def unbuilt(monkeypatch):
     monkeypatch.setattr(library, "library", library.functools.cache(library.library.__wrapped__))
 
 
-@pytest.mark.parametrize("compiler, cause", [("no-such-compiler", "No such file"), ("false", "1")])
+@pytest.mark.parametrize(
+    "compiler, cause",
+    [
+        ("no-such-compiler", "No such file"),
+        ("false", "1"),
+        (" ", "no compiler"),
+        ("'", "quotation"),
+    ],
+)
 def test_without_a_compiler_it_warns_once_and_goes_on(unbuilt, monkeypatch, compiler, cause):
     monkeypatch.setenv("CXX", compiler)
     net, value = mlp(4, 4, 1), torch.ones(2, 4)
+    fuse(net)
     with pytest.warns(UserWarning, match=f"could not be built .*{cause}") as caught:
         outputs = [net(value), net(value)]
     assert len(caught) == 1
     assert torch.equal(outputs[1], torch.nn.Sequential(*net)(value))
+
+
+def test_a_damaged_library_is_built_again(tmp_path, monkeypatch):
+    built = []
+
+    def run(command):  # copies the real library in place of compiling, which is slow
+        if "-o" in command:
+            built.append(Path(command[-1]).write_bytes(content))
+        return b""
+
+    if library.library() is None:
+        pytest.skip("needs a compiler")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dreamer-lit")
+    content = max(cache.glob("*.so"), key=os.path.getmtime).read_bytes()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(library, "_run", run)
+    monkeypatch.setattr(library.ctypes, "CDLL", lambda path: Path(path).read_bytes())
+    assert library._load(["c++"]) == library._load(["c++"]) == content and len(built) == 1
+    (cached,) = tmp_path.rglob("*.so")
+    cached.write_bytes(content[:40_000])
+    assert library._load(["c++"]) == cached.read_bytes() == content and len(built) == 2
 
 
 def test_the_switch_needs_no_compiler(unbuilt, monkeypatch, recwarn):

@@ -10,11 +10,11 @@ import torch
 from support import assert_agree, collected, tiny_dreamer, toy
 from torch import nn
 
-from dreamer_lit.dreamer.rssm import RSSM, State
-from dreamer_lit.kernels import library
-from dreamer_lit.networks.categorical import sample_logits
+from dreamer_lit.kernels import forms, fuse, library
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.rssm import RSSM, State, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
 
 COMPILER = os.environ.get("CXX") or "c++"
@@ -61,6 +61,7 @@ def fused(compute):
 
 def check(module, compute, **inputs):
     """Compares a random mixture of the outputs, and its gradients for weights and `inputs`."""
+    fuse(module)
     for weight in module.parameters():
         weight.data += 0.1 * torch.randn_like(weight)  # gains start at 1, and biases at 0
     inputs = nn.ParameterDict(inputs)
@@ -92,7 +93,7 @@ def test_mlp(rows, dense, hidden, layers, outputs):
 @pytest.mark.parametrize("given_state, restarts", [(False, 0.3), (True, 0.3), (True, 0.0)])
 @pytest.mark.parametrize("batch, deter, hidden, classes", [(1, 5, 3, 2), (53, 40, 32, 18)])
 def test_time_loop(batch, deter, hidden, classes, given_state, restarts):
-    rssm = RSSM(3, 6, deter, hidden, 3, classes, 0.05)
+    rssm = RSSM(3, 6, Architecture(deter, hidden, 3, classes, uniform_mix=0.05), standard_prior)
     first = torch.rand(5, batch) < restarts
     start = State(torch.randn(batch, deter), one_hots(batch, 3, classes)) if given_state else None
 
@@ -105,7 +106,8 @@ def test_time_loop(batch, deter, hidden, classes, given_state, restarts):
 
 @torch.no_grad()
 def test_dream_step():
-    rssm = RSSM(3, 6, 40, 24, 4, 16, 0.01)
+    rssm = RSSM(3, 6, Architecture(40, 24, 4, 16), standard_prior)
+    fuse(rssm)
     inputs = (State(torch.randn(99, 40), one_hots(99, 4, 16)), torch.randn(99, 3))
     noise = torch.rand(99, 4, 1)
     ours, theirs = (
@@ -138,32 +140,23 @@ def test_image_encoder_and_decoder(side, channels, depth):
     check(decoder, lambda value: [decoder.squared_error(value, images)], value=torch.randn(37, 6))
 
 
-@pytest.mark.parametrize("bins", [2, 63, 255])
-def test_two_hot(bins):
-    two_hot, targets = TwoHot(bins, 5.0), 50 * torch.randn(2, 9, 31)
-    logits = 4 * torch.randn(9, 31, bins) + 100
-    check(two_hot, lambda logits: [two_hot.loss(logits, *targets)], logits=logits)
-    ours, theirs = (way(lambda: two_hot.mean(logits))() for way in (fused, plainly))
-    torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize("classes", [1, 7, 33])
-def test_sampling(classes):
-    logits, noise = 30 * torch.randn(999, classes), torch.rand(999, 1)
-    noise[:2, 0] = torch.tensor([0.0, 1.0])
-    ours, theirs = (way(lambda: sample_logits(logits, noise, 0.1))() for way in (fused, plainly))
-    assert torch.equal(ours, theirs)
-
-
 def test_nan_gets_through():
     net, value = mlp(8, 8, 1, 5, one_hot=4), torch.zeros(3, 8)
+    fuse(net)
     value[0, 0] = value[1, 7] = math.nan
     losses = TwoHot(5, 1.0).loss(net(value), torch.zeros(3))
     assert losses.isnan().tolist() == [True, True, False]
 
 
 def test_wrong_shapes_are_refused():
+    fuse(both := nn.ModuleList([mlp(8, 4, 1), ImageEncoder(16, 3, 2)]))
     with pytest.raises(ValueError, match=r"shape \(4, 9\), but got \(4, 8\)"):
-        mlp(8, 4, 1)(torch.zeros(2, 9))
+        both[0](torch.zeros(2, 9))
     with pytest.raises(ValueError, match="images of 16 x 16 x 3"):
-        ImageEncoder(16, 3, 2)(torch.zeros(20, 8, 8, 3, dtype=torch.uint8))
+        both[1](torch.zeros(20, 8, 8, 3, dtype=torch.uint8))
+
+
+def test_the_kernels_know_the_code_as_it_stands():
+    """After editing a network, bring its kernel in line, and then its digest."""
+    originals = (forms.DENSE, forms.SCAN, forms.DREAM, forms.IMAGES)
+    assert [original.source_digest() for original in originals] == [o.digest for o in originals]

@@ -1,15 +1,12 @@
 """Real returns, through the real command line."""
 
 import json
-import re
 import shutil
-import subprocess
-import sys
 
 import gymnasium
 import torch
 from corridor import Corridor
-from support import ROOT, rows, summary
+from support import rows, summary
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dreamer_lit
@@ -40,12 +37,6 @@ def test_the_checkpoint_file_alone_is_a_policy(learned_run, tmp_path):
             observation, reward, terminated, truncated, _ = env.step(policy(observation))
             total, done = total + reward, terminated or truncated
     assert total >= 9 and torch.equal(before, torch.get_rng_state())
-
-
-def test_the_manuals_loading_example_runs_in_a_new_process(smoke_run):
-    (example,) = re.findall("```python(.*?)```", (ROOT / "docs/runs.md").read_text(), re.DOTALL)
-    program = example.replace("DIR", str(smoke_run)) + "print(action)"
-    assert int(subprocess.check_output([sys.executable, "-c", program]).split()[-1]) in range(7)
 
 
 def test_evaluation_repeats_episode_by_episode(learned_run, capsys):

@@ -4,18 +4,21 @@ import math
 
 import pytest
 import torch
+from gymnasium import spaces
 from pytest import approx
 
 from dreamer_lit import grading
 from dreamer_lit.dreamer.actor_critic import ReturnScale
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
-from dreamer_lit.dreamer.rssm import RSSM
 from dreamer_lit.metrics.gauge import grading_quality, outcomes
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.actors import ContinuousActor
+from dreamer_lit.networks.rssm import RSSM, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.sac.networks import soft_value
 from dreamer_lit.sac.target_entropy import EntropySchedule, TargetEntropy
+from dreamer_lit.settings import Architecture
+from dreamer_lit.spaces import ActionAdapter
 
 
 def dreams(*each):
@@ -129,7 +132,9 @@ def test_return_scale_is_the_running_range_and_at_least_one():
 @pytest.mark.parametrize("temperature, share", [(1.0, 0.725), (0.5, 0.896)])
 def test_dream_temperature(temperature, share):
     """Odds of 3 to 1 with a mix of 0.1; at half the temperature, 9 to 1 with a mix of 0.01."""
-    rssm = RSSM(1, 1, 2, 2, 1, 2, uniform_mix=0.1).requires_grad_(False)
+    rssm = RSSM(1, 1, Architecture(2, 2, 1, 2, uniform_mix=0.1), standard_prior).requires_grad_(
+        False
+    )
     rssm.prior_net[-1].weight.zero_()
     rssm.prior_net[-1].bias.copy_(torch.tensor([3.0, 1.0]).log())
     noise = torch.tensor([share - 1e-3, share + 1e-3])[:, None, None]
@@ -138,7 +143,8 @@ def test_dream_temperature(temperature, share):
 
 
 def test_gaussian_likelihood_is_torchs():
-    actor, features = ContinuousActor(torch.nn.Linear(3, 4)), torch.randn(5, 3)
+    actions = ActionAdapter.from_space(spaces.Box(-1, 1, (2,)))
+    actor, features = ContinuousActor(actions, Architecture(1, 4, 1, 2)), torch.randn(5, 3)
     action, normal = actor.act(features), torch.distributions.Normal(*actor.mean_and_std(features))
     log_prob, entropy = actor.log_prob_and_entropy(features, action)
     assert torch.allclose(log_prob, normal.log_prob(action).sum(-1))

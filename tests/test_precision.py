@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins import MixedPrecision
 from support import (
@@ -21,12 +22,12 @@ from support import (
     toy,
 )
 
-from dreamer_lit import Dreamer, callbacks, kernels, load_agent
-from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit import Dreamer, callbacks, load_agent
 from dreamer_lit.dreamer.compiled import CompiledUpdate
-from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
+from dreamer_lit.kernels import library
 from dreamer_lit.networks.convolutions import ImageDecoder
 from dreamer_lit.networks.layers import mlp
+from dreamer_lit.settings import Architecture, BehaviourSettings, WorldSettings
 
 BF16 = "--trainer.precision=bf16-mixed"
 
@@ -77,55 +78,60 @@ def test_bf16_gradients_are_near_those_of_fp32(build, shape):
         assert (rounded - exact).norm() < 0.03 * exact.norm()
 
 
-class GradientNorms(Callback):
-    """The norm of each gradient that an Adam really uses, by its clipping limit."""
+class Gradients(Callback):
+    """Each optimiser's gradients as Adam gets them, and how many steps it really took."""
 
     def __init__(self):
-        self.seen = []
+        self.seen, self.optimizers = {}, {}
 
     def on_before_optimizer_step(self, trainer, pl_module, optimizer):
         def record(optimizer, *_):
             hook.remove()
-            group = optimizer.param_groups[0]
-            self.seen.append(
-                (
-                    group["clip"],
-                    torch.nn.utils.get_total_norm([p.grad for p in group["params"]]).item(),
-                )
-            )
+            weights = optimizer.param_groups[0]["params"]
+            name = next((n for n, o in pl_module.named_optimizers.items() if o is optimizer), "own")
+            self.optimizers[name] = optimizer
+            self.seen.setdefault(name, []).append(torch.cat([p.grad.flatten() for p in weights]))
 
-        hook = optimizer.register_step_pre_hook(record)
+        hook = optimizer.register_step_post_hook(record)
 
 
-def test_a_grad_scaler_unscales_before_clipping():
-    def norms(plugins):
-        size = Architecture(deter=12, hidden=16, latents=3, classes=4, bins=21)
-        agent, watcher = (
-            Dreamer(size, WorldSettings(clip=0.5), BehaviourSettings(starts=8)),
-            GradientNorms(),
-        )
-        entries, counts = (
-            [toy("Counter", "a"), toy("Counter", "b")],
-            {"pretrain_updates": 1, "prefill_updates": 1},
-        )
-        data = ReplayDataModule(entries, num_envs=1, steps_per_round=16, prefill_steps=16, **counts)
-        slots = [
-            callbacks.DreamRehearsal(1),
-            callbacks.GradingGauge(),
-            callbacks.FixedBudget(16),
-            watcher,
-        ]
-        quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-        Trainer(accelerator="cpu", max_epochs=-1, callbacks=slots, plugins=plugins, **quiet).fit(
-            agent, datamodule=data
-        )
-        return watcher.seen
+def gradients_under(precision):
+    """Twelve updates from pixels, at rates so low that every precision meets the same weights."""
+    size = Architecture(deter=32, hidden=32, latents=2, classes=2, cnn_depth=8, bins=21)
+    agent = Dreamer(size, WorldSettings(1e-12, clip=5.0), BehaviourSettings(1e-12, starts=None))
+    entries = [toy(name=name, sees="rgb56") for name in "ab"]
+    counts = {"pretrain_updates": 5, "prefill_updates": 5, "batch_size": 2, "image_size": 32}
+    data = ReplayDataModule(entries, num_envs=1, steps_per_round=16, prefill_steps=16, **counts)
+    data.setup()
+    torch.manual_seed(0)
+    agent.build(data.observations, data.actions)
+    for head in (agent.world_model.reward_head, agent.actor_critic.critic):
+        head[-1].weight.data.normal_(0, 0.01)  # else the actor has no advantage to learn from
+    agent.world_model.rssm.prior_net[-1].bias.data.normal_()  # else its first latents are a tie
+    slots = [callbacks.DreamRehearsal(1), callbacks.FixedBudget(16), watcher := Gradients()]
+    scaler = torch.amp.GradScaler("cpu") if precision == "16-mixed" else None
+    plugins = [MixedPrecision(precision, "cpu", scaler)] if precision != "32-true" else []
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    trainer = Trainer(accelerator="cpu", max_epochs=-1, callbacks=slots, plugins=plugins, **quiet)
+    trainer.fit(agent, data)
+    return agent, watcher
 
-    scaler = torch.amp.GradScaler("cpu", init_scale=256.0)
-    scaled, plain = norms([MixedPrecision("16-mixed", "cpu", scaler)]), norms([])
-    assert len(scaled) == 4 * 3 + 1 and scaler.get_scale() == 256
-    assert [norm for clip, norm in scaled if clip == 0.5] == pytest.approx([0.5] * 4, rel=1e-3)
-    assert scaled[2][1] == pytest.approx(plain[2][1], rel=0.2)  # the critic's, which is not clipped
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("16-mixed", 0.01), ("bf16-mixed", 0.05)])
+def test_each_optimiser_takes_its_steps_with_the_gradients_of_fp32(precision, tolerance):
+    (agent, mixed), (_, exact) = gradients_under(precision), gradients_under("32-true")
+    steps = {
+        name: int(next(iter(o.state.values()))["step"]) for name, o in mixed.optimizers.items()
+    }
+    assert steps == {"world_model": 12, "actor": 12, "critic": 12, "own": 1}
+    for name in agent.named_optimizers:
+        pairs = zip(mixed.seen[name], exact.seen[name], strict=True)
+        # Rounding now and then flips a sampled latent, which is another gradient altogether.
+        assert np.median([(a - b).norm() / b.norm() for a, b in pairs]) < tolerance, name
+    assert mixed.seen["world_model"][0].norm() == pytest.approx(5, rel=1e-3)  # clipped unscaled
+    if precision == "16-mixed":
+        scales = {name: saved["scale"] for name, saved in agent.loss_scales.state_dict().items()}
+        assert len(scales) == 4 and scales["actor"] > 16 * scales["world_model"]
 
 
 @pytest.mark.parametrize("does", ["multi", "open"])
@@ -165,7 +171,7 @@ def test_one_process_compiles_many_agents_to_the_same_updates(monkeypatch):
         return graph
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
-    monkeypatch.setattr(kernels, "accepts", lambda *tensors: False)
+    monkeypatch.setattr(library, "library", lambda: None)
     for batch_size in (2, 3, 4):
         data = collected([toy()], batch_size=batch_size)
         agent, batch = tiny_dreamer(data), data.sample(np.random.default_rng(0)).dense()

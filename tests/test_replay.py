@@ -6,11 +6,6 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from gymnasium import spaces
-from scipy import stats
-from support import checkpoint, collected, fit, rows, tasks, tiny_dreamer, toy
-
-from dreamer_lit import datamodules
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Origin
 from dreamer_lit.datamodules.replay.sequences import (
     draw_windows,
@@ -19,6 +14,11 @@ from dreamer_lit.datamodules.replay.sequences import (
     window_over,
 )
 from dreamer_lit.datamodules.replay.store import Replay
+from gymnasium import spaces
+from scipy import stats
+from support import checkpoint, collected, fit, move_to, rows, tasks, tiny_dreamer, toy
+
+from dreamer_lit import datamodules
 from dreamer_lit.spaces import ObservationAdapter
 
 
@@ -178,7 +178,7 @@ def two_tasks(sampler, retention=None):
             data.replay.add(
                 0, np.float32([task, row]).tobytes(), reward=row % 100 == 50, first=not row
             )
-    data.progress.phase = 1
+    move_to(data, phase=1)
     return data
 
 
@@ -205,9 +205,11 @@ def test_sampler_shares(sampler, second_task, rewarded):
 def test_the_ratio_sets_capacity_and_sampling(ratio, slots, monkeypatch):
     data = two_tasks(datamodules.UniformSampler(), datamodules.FifoAndReservoir(200, 10, ratio))
     assert tuple(len(held) for _, held in data.retention.buffers().values()) == slots
-    asked, catalogue, rng = [], data.catalogue, np.random.default_rng(0)
-    monkeypatch.setattr(data, "catalogue", lambda buffer: asked.append(buffer) or catalogue(buffer))
-    data.batch_size = 1
+    asked, catalogue, rng = [], data.drawer.catalogue, np.random.default_rng(0)
+    monkeypatch.setattr(
+        data.drawer, "catalogue", lambda buffer: asked.append(buffer) or catalogue(buffer)
+    )
+    data.batches.batch_size = 1
     for _ in range(600):
         data.sample(rng)
     assert asked.count("fifo") / 600 == pytest.approx(slots[0] / 20, abs=0.06)

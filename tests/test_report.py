@@ -18,8 +18,8 @@ from dreamer_lit.commands.report.runs import find_runs
 from dreamer_lit.commands.report.tables import outcomes
 
 
-def write_run(folder, table, played="abc", method="mine", seed=1, tail=""):
-    """An unfinished run with one round a phase."""
+def write_run(folder, table, played="abc", method="mine", seed=1, tail="", finished=False):
+    """A run with one round a phase."""
     folder.mkdir(parents=True)
     rows = [
         {
@@ -33,6 +33,8 @@ def write_run(folder, table, played="abc", method="mine", seed=1, tail=""):
     ]
     (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + tail)
     (folder / "config.yaml").write_text(json.dumps({"method": method, "seed_everything": seed}))
+    if finished:
+        (folder / "summary.json").write_text(json.dumps({"format_version": 1}))
     return str(folder)
 
 
@@ -115,7 +117,7 @@ def test_passes_stability_and_time_by_arm(tmp_path):
 
 def test_single_task_runs_normalise_the_scores(tmp_path):
     curve = [[0.0] * 3, *[[2.0] * 3] * 3]
-    singles = [write_run(tmp_path / task, curve, task * 4) for task in "abc"]
+    singles = [write_run(tmp_path / task, curve, task * 4, finished=True) for task in "abc"]
     (comparison,) = group(find_runs([write_run(tmp_path / "run", TABLE)]))
     found = ContinualScores(comparison, find_runs(singles)).of_run(comparison.runs[0])
     assert found["forgetting (earlier tasks)"] == pytest.approx(0.2)
@@ -171,7 +173,7 @@ def test_names_stay_text(tmp_path, capsys):
 )
 def test_any_environment_is_animated_without_a_display(tmp_path, monkeypatch, task):
     monkeypatch.delenv("DISPLAY", raising=False)
-    monkeypatch.setattr("dreamer_lit.commands.report.figures.save", lambda figure, path: b"")
+    monkeypatch.setattr("dreamer_lit.commands.report.figures.render", lambda figure: {"png": b""})
     page, _ = report(tmp_path / "out", fit(tmp_path / "run", tasks(task)))
     playing, dreams = animations(page)
     assert playing.height == dreams.height > 100 and (playing.n_frames > 1 or task == "LavaGapS5")

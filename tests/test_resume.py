@@ -12,6 +12,7 @@ import time
 
 import pytest
 import torch
+from dreamer_lit.datamodules.replay import chunks
 from support import (
     ROOT,
     TWO_TASKS,
@@ -33,7 +34,6 @@ from toys import Counter
 
 from dreamer_lit import Dreamer, load_policy
 from dreamer_lit.__main__ import main
-from dreamer_lit.datamodules.replay import chunks
 from dreamer_lit.runs.folder import RunFolder
 
 # Children fork from a process that has already done the slow imports.
@@ -213,7 +213,7 @@ def test_other_peoples_files_are_not_overwritten(tmp_path, capsys):
 def test_a_nan_from_the_environment_is_named(tmp_path, capsys, monkeypatch, source):
     with monkeypatch.context() as broken:
         broken.setenv("TOY_BREAKS", source)
-        broken.setenv("TOY_BREAKS_AFTER", str(Counter.steps_taken + 100))
+        broken.setenv("TOY_BREAKS_AFTER", str(Counter.steps_taken + 190))
         message = refusal(capsys, smoke(tmp_path / "run", tasks(toy("Counter"))))
     assert "'Counter'" in message and source in message and "NaN" in message
     assert rows(tmp_path / "run")
@@ -237,9 +237,9 @@ def test_newer_formats_are_refused_by_name(own_run, capsys, monkeypatch):
     (own_run / "summary.json").unlink()
     with monkeypatch.context() as newer:
         chunk = stored_chunks(own_run)[0]
-        newer.setattr(chunks, "FORMAT_VERSION", 2)
+        newer.setattr(chunks, "FORMAT_VERSION", 5)
         chunks.ChunkFiles(own_run / "replay").write(chunk)
-    assert ".npz has format version 2" in refusal(capsys, smoke(own_run))
+    assert ".npz has format version 5" in refusal(capsys, smoke(own_run))
     torch.save(checkpoint(own_run) | {"format_version": 7}, own_run / "checkpoints" / "last.ckpt")
     assert "last.ckpt has format version 7" in refusal(capsys, smoke(own_run))
 

@@ -4,12 +4,13 @@ import ctypes.util
 
 import numpy as np
 import pytest
+from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.suites import coinrun
+from dreamer_lit.datamodules.tasks import parse_task
+from dreamer_lit.datamodules.trial import random_frames
 from support import fit, rows, summary
 
 from dreamer_lit import InputError
-from dreamer_lit.datamodules.environments import Environment, random_frames
-from dreamer_lit.datamodules.suites import coinrun
-from dreamer_lit.datamodules.tasks import parse_task
 
 needs_qt = pytest.mark.skipif(not ctypes.util.find_library("Qt5Gui"), reason="needs libqt5gui5")
 

@@ -5,15 +5,13 @@ import os
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 import pytest
-import yaml
-from support import ROOT, refusal, rows, settings, snapshot, summary, toy
+from support import ROOT, refusal, rows, snapshot, summary, toy
 
 from dreamer_lit.__main__ import main
+from dreamer_lit.commands.resuming import changes
 from dreamer_lit.commands.study import read_study
-from dreamer_lit.configuration.layers import flatten
 from dreamer_lit.runs.folder import RunFolder
 
 
@@ -85,36 +83,31 @@ def test_a_slurm_array_survives_a_requeue(tmp_path, monkeypatch):
     assert summary(first.parent / "seed2")["complete"]
 
 
+def transfer_from(path):
+    return {"transfer": {"class_path": "WorldModelTransfer", "init_args": {"checkpoint": path}}}
+
+
 def test_a_setting_can_hold_any_text(tmp_path):
-    study(tmp_path, {"a": [{"transfer": {"checkpoint": "rêve 🌙.ckpt"}}]}, [1])
+    study(tmp_path, {"a": [transfer_from("rêve 🌙.ckpt")]}, [1])
     _, (job,) = read_study(tmp_path / "study.yaml", None)
-    assert any("rêve 🌙" in argument for argument in job.arguments)
+    assert job.settings["transfer"]["init_args"]["checkpoint"] == "rêve 🌙.ckpt"
 
 
 def test_a_setting_can_name_the_runs_seed(tmp_path):
-    study(tmp_path, {"a": [{"transfer": {"checkpoint": "seed{seed}/last.ckpt"}}]}, [3, 4])
+    study(tmp_path, {"a": [transfer_from("seed{seed}/last.ckpt")]}, [3, 4])
     _, jobs = read_study(tmp_path / "study.yaml", None)
-    assert ["seed3/last" in " ".join(job.arguments) for job in jobs] == [True, False]
+    assert ["seed3/last" in str(job.settings) for job in jobs] == [True, False]
 
 
-each_study = pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("benchmarks/studies/**/*.yaml")), ids=lambda p: p.stem
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("benchmarks/studies/*.yaml")), ids=lambda path: path.stem
 )
-
-
-@each_study
-def test_committed_results_belong_to_their_study(path):
-    folder, jobs = read_study(path, None)
-    committed = {str(found.parent) for found in folder.rglob("summary.json")}
-    assert jobs and committed <= {job.run_dir for job in jobs}
-
-
-@each_study
-def test_a_study_asks_for_the_updates_that_its_runs_had(path):
+def test_committed_results_are_those_that_their_study_asks_for(path):
     """A study that leans on a default must pin it when the default moves."""
-    _, jobs = read_study(path, None)
-    first = jobs[0]
-    asked = settings(*first.arguments)
-    had = dict(flatten(yaml.safe_load(Path(first.run_dir, "config.yaml").read_text())))
-    for key in ("data.pattern.steps_per_update", "data.pretrain_updates", "data.prefill_updates"):
-        assert asked[key] == had[key], key
+    folder, jobs = read_study(path, None)
+    assert {str(found.parent) for found in folder.rglob("summary.json")} == {
+        j.run_dir for j in jobs
+    }
+    for job in {job.settings["method"]: job for job in jobs}.values():
+        run = RunFolder(job.run_dir)
+        assert job.done and not changes(run.trained_config(), job.settings, run.config), job.name

@@ -1,10 +1,13 @@
 """Tiny environments whose right answers are known."""
 
 import os
+import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from minigrid import wrappers
 
 SPACES = {
     "rgb56": lambda: spaces.Box(0, 255, (56, 56, 3), np.uint8),
@@ -82,5 +85,56 @@ class Counter(gymnasium.Env):
         return observation, reward, ends and not self.truncates, ends and self.truncates, {}
 
 
-gymnasium.register("Any-v0", Any)
-gymnasium.register("Counter-v0", Counter)
+class Pays(gymnasium.Env):
+    """One step, which pays `prizes[action]`. It uses up what it is given."""
+
+    observation_space = action_space = spaces.Discrete(2)
+    given = None
+
+    def __init__(self, prizes=None, exits_in=None, **others):
+        Pays.given, self.exits_in = others, exits_in
+        self.prizes = [(prizes or {}).pop(action, 0.0) for action in (0, 1)]
+        self.reset()
+
+    def reset(self, *, seed=None, options=None):
+        if self.exits_in == "reset":
+            sys.exit("licence refused")
+        return 0, {}
+
+    def step(self, action):
+        if self.exits_in == "step":
+            sys.exit("licence refused")
+        return 1, self.prizes[action], True, False, {}
+
+
+class Shared(gymnasium.Env):
+    """Its instances keep their clock, or what they pay, in one place."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
+    common = SimpleNamespace(t=0, prize=0)
+
+    def __init__(self, shares="clock", noisy=False, prize=1):
+        self.clock = Shared.common if shares == "clock" else SimpleNamespace()
+        self.pay = Shared.common if shares == "prize" else SimpleNamespace()
+        self.pay.prize, self.noise = prize, np.random.default_rng()
+        self.noisy = noisy
+
+    def reset(self, *, seed=None, options=None):
+        self.clock.t = 0
+        return np.float32([self.noisy and self.noise.integers(2)]), {}
+
+    def step(self, action):
+        self.clock.t += 1
+        seen = np.float32([self.noisy and self.noise.integers(2)])
+        return seen, self.pay.prize, self.clock.t >= 50, False, {}
+
+
+def grid(task="MiniGrid-DoorKey-5x5-v0", wrap=(), **kwargs):
+    env = gymnasium.make(task, **kwargs)
+    for name in wrap:
+        env = getattr(wrappers, name)(env)
+    return env
+
+
+for maker in (Any, Counter, Pays, Shared, grid):
+    gymnasium.register(f"{maker.__name__.title()}-v0", maker)

@@ -4,7 +4,8 @@ seeds: [1]
 config:
   - data: {burn_in: 0, pretrain_updates: 100, prefill_updates: 100}
   - data: {prefill_steps: 4800, num_envs: 16, steps_per_round: 2400, pattern: {steps_per_update: 16}}
-    evaluation: {episodes: 10}
+    evaluation: {episodes: 10, unreached_episodes: null}
+    rehearsal: {updates: 25, selection: BestOfSiblings, anchored_share: 0.5}  # idle on one task
     gauge: null
     task_switch: {rounds: 2}
 arms:

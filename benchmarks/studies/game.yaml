@@ -22,5 +22,5 @@ arms:
         world: {learning_rate: 8.0e-3}
         behaviour: {starts: 96, horizon: 12, discount: 0.97, entropy: 3.0e-4, temperature: 1.0}
       gauge: null
-      evaluation: {episodes: 8, fresh_episodes: 30, greedy: false}
+      evaluation: {episodes: 8, fresh_episodes: 30, greedy: false, unreached_episodes: null}
       task_switch: {rounds: 2, max_steps: 14400}

@@ -1,6 +1,7 @@
 """A chunk is a run of consecutive rows from one environment, and one file on disk."""
 
 import io
+import os
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -8,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-
 from dreamer_lit.datamodules.replay.frames import distinct_frames
+
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import write_atomically
 from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
@@ -90,7 +91,9 @@ class ChunkFiles:
         return self.folder / f"{serial:08d}.npz"
 
     def write(self, chunk: Chunk) -> None:
-        write_atomically(self.path(chunk.serial), chunk.to_bytes())
+        if os.path.lexists(path := self.path(chunk.serial)) and not self._is_chunk(chunk.serial):
+            raise InputError(f"{path} was not written by dreamer-lit. Move it.")
+        write_atomically(path, chunk.to_bytes())
 
     def read(self, serial: int) -> Chunk:
         path = self.path(serial)
@@ -98,5 +101,13 @@ class ChunkFiles:
             raise InputError(f"The replay file {path} is missing. Restore it.")
         return Chunk.from_bytes(path.read_bytes(), path)
 
-    def serials(self) -> set[int]:
-        return {int(path.stem) for path in self.folder.glob("*.npz") if path.stem.isdigit()}
+    def strays(self, needed: set[int]) -> set[int]:
+        """The chunks in the folder other than these. A file that is no chunk is not ours."""
+        named = {int(path.stem) for path in self.folder.glob("*.npz") if path.stem.isdecimal()}
+        return set(filter(self._is_chunk, named - needed))
+
+    def _is_chunk(self, serial: int) -> bool:
+        try:
+            return self.read(serial).serial == serial
+        except InputError:
+            return False

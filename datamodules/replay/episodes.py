@@ -1,7 +1,6 @@
 """Episodes within the replay, for the arms that need to know which ones went well."""
 
 import numpy as np
-
 from dreamer_lit.datamodules.replay.chunks import Chunk
 from dreamer_lit.datamodules.replay.store import Replay
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from dreamer_lit.described import Described
 from dreamer_lit.errors import InputError, require_at_least
 
 LONG_TERM = "long_term"
 
 
-class Retention:
+class Retention(Described):
     """Keeps everything. Subclasses name the chunks to drop.
 
     Attributes:

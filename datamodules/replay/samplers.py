@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from dreamer_lit.described import Described
 from dreamer_lit.errors import require_fraction
 
 
-class Sampler(ABC):
+class Sampler(Described, ABC):
     """Splits a batch among pools of chunks.
 
     Args:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-
-from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk
 from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.datamodules.replay.store import Replay
+
+from dreamer_lit.batch import Batch, Stage
 
 
 class Window(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk, ChunkFiles, Origin, row_dtype
 from dreamer_lit.datamodules.replay.frames import FramePool
 from dreamer_lit.datamodules.replay.retention import Retention
+
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import generator
 from dreamer_lit.spaces import ObservationAdapter

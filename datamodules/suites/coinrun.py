@@ -4,8 +4,8 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-
 from dreamer_lit.datamodules.suites.extras import import_extra
+
 from dreamer_lit.errors import InputError
 
 NAME = "CoinRun"

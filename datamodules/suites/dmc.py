@@ -6,7 +6,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-
 from dreamer_lit.datamodules.suites.extras import import_extra
 
 ACTION_REPEAT = {"Cheetah": 4, "Walker": 2}
@@ -76,7 +75,7 @@ class Locomotion(gymnasium.Env):
         self.action_space = gymnasium.spaces.Box(-1, 1, self.env.action_spec().shape, np.float32)
         self.leader = None
         if lead_in is not None:
-            from dreamer_lit.runs.loading import load_policy
+            from dreamer_lit.agents.loading import load_policy
 
             self.leader = load_policy(lead_in)
 

@@ -5,7 +5,10 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from minigrid import wrappers
 from minigrid.minigrid_env import MiniGridEnv
+
+from dreamer_lit.spaces.fields import Layout
 
 BAR = 0.6
 TIME_LIMIT = 256
@@ -69,6 +72,26 @@ class CachedView:
                 _views.clear()
             _views[key] = MiniGridEnv.gen_obs(env)["image"]
         return _views[key]
+
+
+def cell_layouts(env: gymnasium.Env) -> dict[tuple[int, ...], Layout] | None:
+    """The shapes in which this environment shows MiniGrid's coded cells; None if it is no MiniGrid.
+
+    MiniGrid declares them as if they were pixels, so the space alone cannot tell.
+    """
+    inner = env.unwrapped
+    if not isinstance(inner, MiniGridEnv):
+        return None
+    whole, side = (inner.width, inner.height, 3), inner.agent_view_size
+    while isinstance(env, gymnasium.Wrapper):  # the outermost wrapper that draws has the last word
+        if isinstance(env, wrappers.RGBImgObsWrapper | wrappers.RGBImgPartialObsWrapper):
+            return {}
+        if isinstance(env, wrappers.FullyObsWrapper):
+            return {whole: "whole_minigrid"}
+        if isinstance(env, wrappers.ViewSizeWrapper):
+            return {(env.agent_view_size, env.agent_view_size, 3): "minigrid"}
+        env = env.env
+    return {whole: "whole_minigrid", (side, side, 3): "minigrid"}
 
 
 def speed_up(env: gymnasium.Env) -> gymnasium.Env:

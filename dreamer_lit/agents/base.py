@@ -1,30 +1,38 @@
 """The LightningModule that every agent extends."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from typing import Any, Self
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple, Self
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import Callback
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-import dreamer_lit
-from dreamer_lit.agents.losses import LossLog
+from dreamer_lit.agents.optimising import Optimising
 from dreamer_lit.agents.policy import Player, Policy, PolicyState
-from dreamer_lit.batch import Batch, Frames
-from dreamer_lit.errors import TrainingError
+from dreamer_lit.agents.rounds import RoundLoop, log_figures
+from dreamer_lit.batch import Batch, Frames, Position, Transitions
+from dreamer_lit.described import Described, construct, describe, public_path
+from dreamer_lit.errors import InputError, TrainingError
+from dreamer_lit.kernels import fuse
 from dreamer_lit.randomness import stream
+from dreamer_lit.runs.checkpoints import import_class, read_checkpoint
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 
-class Agent(LightningModule):
+class AddedLoss(NamedTuple):
+    compute: Callable[[Batch, Tensor], Tensor]
+    optimizer: Optimizer | None
+
+
+class Agent(Described, Optimising):
     """Optimises manually, acts as a `Policy`, and stores what is needed to rebuild itself.
 
     Attributes:
         transferable: Prefixes of the weights that model the world and no particular task.
-        frozen: Names of optimisers that take no steps.
         collection_policy: Acts in the agent's place during collection, if a callback sets it.
         evaluation_policy: The same for evaluation. With `to_checkpoint()` and a class method
             `from_checkpoint(agent, saved)`, it is stored, and `load_policy` uses it too.
@@ -36,30 +44,18 @@ class Agent(LightningModule):
 
     def __init__(self) -> None:
         super().__init__()
-        self.automatic_optimization = False
-        self.frozen: set[str] = set()
+        self.save_hyperparameters(Described.settings(self), logger=False)
         self.collection_policy: Policy | None = None
         self.evaluation_policy: Policy | None = None
-        self.loss_log = LossLog()
-        self.named_optimizers: dict[str, Optimizer] = {}
-
-    def settings(self) -> dict[str, Any]:
-        """The constructor's arguments, as primitives."""
-        raise NotImplementedError
+        self.added_losses: dict[str, AddedLoss] = {}
+        self.added_rewards: dict[str, Callable[[Transitions], Tensor]] = {}
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
-        return cls(**settings)
+        return construct(cls, settings)
 
     def build_networks(self) -> None:
         """Create the networks for `self.observations` and `self.actions`."""
-        raise NotImplementedError
-
-    def build_optimizers(self) -> dict[str, Optimizer]:
-        raise NotImplementedError
-
-    def update(self, batch: Batch) -> dict[str, Tensor]:
-        """Learn from one batch, and return the figures to log."""
         raise NotImplementedError
 
     def initial_state(self, count: int) -> PolicyState:
@@ -70,9 +66,60 @@ class Agent(LightningModule):
     ) -> tuple[Tensor, PolicyState]:
         raise NotImplementedError
 
+    def on_round_start(self, position: Position) -> None:
+        """Called before a round's first step."""
+
+    def learned_model(self) -> nn.Module | None:
+        """The part that models the environment, if there is one. Added losses train it."""
+        return None
+
+    def model_log_likelihoods(self, batch: Batch) -> Iterator[Tensor]:
+        """One for each sequence of a batch: their squared gradients are the Fisher information."""
+        raise NotImplementedError
+
+    def add_loss(
+        self,
+        name: str,
+        compute: Callable[[Batch, Tensor], Tensor],
+        optimizer: Optimizer | None = None,
+    ) -> None:
+        """Add `compute(batch, states [T, B, F])` to the model's loss, and log it under `name`.
+
+        `optimizer` steps any weights of the term's own.
+        """
+        self._require_model(f"The loss {name!r}")
+        self.added_losses[name] = AddedLoss(compute, optimizer)
+
+    def add_reward(self, name: str, compute: Callable[[Transitions], Tensor]) -> None:
+        """Add `compute(steps)`, a bonus [N], to the reward that behaviour is learned from."""
+        self._require_model(f"The reward {name!r}")
+        self.added_rewards[name] = compute
+
+    def _require_model(self, user: str) -> None:
+        if self.learned_model() is None:
+            raise InputError(f"{user} needs a world model, which {type(self).__name__} lacks.")
+
+    def update_model(
+        self, losses: dict[str, Tensor], batch: Batch, states: Tensor, optimizer: str
+    ) -> dict[str, Tensor]:
+        """One step on the model's own losses and the added ones. Returns them all."""
+        if taken := losses.keys() & self.added_losses.keys():
+            raise InputError(f"The agent has its own loss named {min(taken)!r}. Use another name.")
+        added = self.added_losses
+        losses = losses | {name: term.compute(batch, states) for name, term in added.items()}
+        also = [term.optimizer for term in added.values() if term.optimizer]
+        self.optimize(torch.stack(list(losses.values())).sum(), optimizer, also)
+        return losses
+
+    @torch.no_grad()
+    def rewards(self, steps: Transitions) -> Tensor:
+        """[N]: the steps' own rewards, and the added ones."""
+        return sum((bonus(steps) for bonus in self.added_rewards.values()), steps.reward)
+
     def build(self, observations: ObservationAdapter, actions: ActionAdapter) -> Self:
         self.observations, self.actions = observations, actions
         self.build_networks()
+        fuse(self)
         return self
 
     def player(self, count: int, greedy: bool = True) -> Player:
@@ -80,122 +127,91 @@ class Agent(LightningModule):
         policy = self.evaluation_policy or self
         return Player(policy, self.observations, count, self.device, greedy)
 
-    def adam(
-        self,
-        part: nn.Module,
-        learning_rate: float,
-        clip: float,
-        eps: float = 1e-8,
-        betas: tuple[float, float] = (0.9, 0.999),
-    ) -> torch.optim.Adam:
-        """An optimiser for `optimize`, which reads the clipping norm from it."""
-        group = {"params": [p for p in part.parameters() if p.requires_grad], "clip": clip}
-        on_gpu = self.device.type == "cuda"
-        return torch.optim.Adam([group], learning_rate, betas, eps, fused=True, capturable=on_gpu)
-
-    @contextmanager
-    def precision(self) -> Iterator[None]:
-        """The trainer's autocast, for forward passes outside `training_step`."""
-        if self._trainer is None:
-            yield
-            return
-        with self.trainer.precision_plugin.forward_context():
-            yield
-        torch.clear_autocast_cache()
-
-    def optimize(self, loss: Tensor, optimizer: str | Optimizer) -> None:
-        """Backward, unscale, clip and step, with a named optimiser or one from `adam`."""
-        if isinstance(optimizer, str):
-            if optimizer in self.frozen:
-                return
-            optimizer = self.named_optimizers[optimizer]
-        optimizer.zero_grad()
-        with torch.autocast(self.device.type, enabled=False):
-            if self._trainer is None:
-                loss.backward()
-                self.on_before_optimizer_step(optimizer)
-                optimizer.step()
-            else:
-                self.manual_backward(loss)
-                self.trainer.strategy.optimizer_step(optimizer, lambda: None)
-        torch.clear_autocast_cache()  # its casts of the weights are now stale
-
-    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        scaler = self._trainer and getattr(self.trainer.precision_plugin, "scaler", None)
-        if scaler and optimizer.defaults.get("fused"):
-            scaler.unscale_(optimizer)  # Lightning leaves this to a fused step, after clipping
-        for group in optimizer.param_groups:
-            if "clip" in group:
-                nn.utils.clip_grad_norm_(group["params"], group["clip"], foreach=True)
-
-    @property
-    def _data(self) -> Any:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
     def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        self.seed = data.seed
         if not hasattr(self, "observations"):
-            with stream(self._data.seed, "weights"):
-                self.build(self._data.observations, self._data.actions)
+            with stream(self.seed, "weights"):
+                self.build(data.observations, data.actions)
+        elif self.actions != data.actions or not self.observations.matches(data.observations):
+            raise InputError("The agent was built for other observations or actions than these.")
 
-    def configure_optimizers(self) -> list[Optimizer]:
-        self.named_optimizers = self.build_optimizers()
-        return list(self.named_optimizers.values())
-
-    def on_train_start(self) -> None:
-        # A restored optimiser brings its old rates; the configured ones must win.
-        for name, configured in self.build_optimizers().items():
-            restored = self.named_optimizers[name].param_groups
-            for old, new in zip(restored, configured.param_groups, strict=True):
-                old.update({key: value for key, value in new.items() if key != "params"})
-        self.trainer.should_stop = self._data.progress.finished
-
-    def run_update(self, batch: Batch) -> dict[str, Tensor]:
-        return self.update(batch)
-
-    def training_step(self, batch: Batch, index: int) -> None:
-        with self._data.progress.timed("updates"):
-            self.loss_log.add(self.run_update(batch))
-            if self.trainer.is_last_batch:
-                self._data.progress.record["losses"] = self.loss_log.drain()
-        self._data.progress.updates += 1
-        # Lightning's `global_step`, and so `max_steps`, then counts updates.
-        steps = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
-        steps.increment_ready()
-        steps.increment_completed()
+    def configure_callbacks(self) -> list[Callback]:
+        return [RoundLoop()]
 
     def on_train_epoch_end(self) -> None:
-        self._data.progress.record.setdefault("losses", {}).update(self.loss_log.drain())
         for name, weight in self.named_parameters():
             if not weight.isfinite().all():
                 raise TrainingError(
                     f"The weights {name} became NaN. The last checkpoint is from before that."
                 )
-        self._data.finish_round()
+
+    def validation_step(self, play: Callable[..., dict[str, list[float]]]) -> None:
+        """The one batch is a function that plays every task with the players that it is given."""
+        with torch.autocast(self.device.type, enabled=False):  # as evaluation in training acts
+            returns = {task: fmean(episodes) for task, episodes in play(self.player).items()}
+        log_figures(self, {"returns": returns})
+
+    def test_step(self, play: Callable[..., dict[str, list[float]]]) -> None:
+        self.validation_step(play)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["agent"] = self.description()
+        checkpoint["loss_scales"] = self.loss_scales.state_dict()
+        if self.CHECKPOINT_HYPER_PARAMS_KEY in checkpoint:  # a subclass may have put objects there
+            checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = describe(dict(self.hparams))
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.loss_scales.load_state_dict(checkpoint.get("loss_scales", {}))
 
     def description(self) -> dict[str, Any]:
         """All that `load_agent` needs beside the weights."""
         policy: Any = self.evaluation_policy
         stored = None
         if hasattr(policy, "to_checkpoint"):
-            stored = {"class_path": _public_path(type(policy)), "state": policy.to_checkpoint()}
+            stored = {"class_path": public_path(type(policy)), "state": policy.to_checkpoint()}
         return {
-            "class_path": _public_path(type(self)),
+            "class_path": public_path(type(self)),
             "settings": self.settings(),
             "observations": self.observations.to_dict(),
             "actions": asdict(self.actions),
             "policy": stored,
         }
 
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: str | torch.device | None = None,
+        strict: bool | None = None,
+        weights_only: bool | None = None,
+        **changes: Any,
+    ) -> Self:
+        """The agent in a checkpoint, with its evaluation policy. `changes` replace its arguments.
 
-def _public_path(kind: type) -> str:
-    """Our own classes are stored by their public name, so that their files can move."""
-    is_public = getattr(dreamer_lit, kind.__name__, None) is kind
-    return f"{'dreamer_lit' if is_public else kind.__module__}.{kind.__name__}"
-
-
-def load_moments(optimizer: Optimizer, saved: dict[str, Any]) -> None:
-    """Load a saved optimiser's state, but keep the rates and device flags configured now."""
-    optimizer.load_state_dict(saved | {"param_groups": optimizer.state_dict()["param_groups"]})
+        Only tensors and primitives are ever read, whatever `weights_only` says.
+        """
+        device = map_location or "cpu"
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError):
+            raise InputError(f"There is no device {str(device)!r} here. Use cpu.") from None
+        checkpoint = read_checkpoint(Path(checkpoint_path))
+        saved = checkpoint["agent"]
+        kind = cls
+        if saved["class_path"] != public_path(cls):
+            stored = import_class(saved["class_path"], "from_settings")
+            if not (issubclass(stored, cls) or issubclass(cls, stored)):
+                raise InputError(f"{checkpoint_path} holds {stored.__name__}, not {cls.__name__}.")
+            kind = stored if issubclass(stored, cls) else cls
+        agent = kind.from_settings(saved["settings"] | changes)
+        observations = ObservationAdapter.from_dict(saved["observations"])
+        with torch.random.fork_rng(devices=[]):
+            agent.build(observations, ActionAdapter(**saved["actions"]))
+        agent.on_load_checkpoint(checkpoint)
+        agent.load_state_dict(checkpoint["state_dict"], strict=strict is not False)
+        agent.to(device)
+        if policy := saved["policy"]:
+            restore = import_class(policy["class_path"], "from_checkpoint").from_checkpoint
+            agent.evaluation_policy = restore(agent, policy["state"])
+        return agent

@@ -16,8 +16,12 @@ class LossLog:
             self._updates.append((tuple(losses), values))
 
     def drain(self) -> dict[str, float]:
-        """The means since the last call. Names the first loss that was not finite, if any was."""
-        updates, self._updates = self._updates, []
+        means, self._updates = self.means(), []
+        return means
+
+    def means(self) -> dict[str, float]:
+        """Since the last `drain`. Names the first loss that was not finite, if any was."""
+        updates = self._updates
         if not updates:
             return {}
         values = torch.cat([values for _, values in updates]).cpu()

@@ -3,10 +3,9 @@
 import json
 from statistics import fmean, stdev
 
-from dreamer_lit.callbacks import Evaluation
 from dreamer_lit.commands.saved_run import SavedRun
-from dreamer_lit.datamodules.episodes import RandomPolicy
-from dreamer_lit.errors import require_non_negative
+from dreamer_lit.datamodules.episodes import Exam, RandomPolicy
+from dreamer_lit.errors import require_non_negative, require_positive
 from dreamer_lit.randomness import stream
 from dreamer_lit.terminal import show_table
 
@@ -30,14 +29,15 @@ def evaluate(
         device: Where the agent runs.
     """
     require_non_negative(seed=seed)
+    require_positive(episodes=episodes)
     run = SavedRun(run_dir, device)
     if greedy is None:
         greedy = run.evaluation_settings.get("greedy", True)
-    evaluation = Evaluation(episodes, greedy=greedy, max_steps=run.episode_limit)
+    exam = Exam(greedy=greedy, max_steps=run.episode_limit)
     with stream(seed, "evaluate") as rng:
         if random:
             run.agent.evaluation_policy = RandomPolicy(run.agent.actions, rng)
-        returns = evaluation.play(run.agent, run.data, episodes, rng)
+        returns = exam.play(run.data.arena, run.data.tasks, run.agent.player, episodes, rng)
     run.data.arena.close()
     means = {name: fmean(values) for name, values in returns.items()}
     rows = [

@@ -55,6 +55,7 @@ def gauge(
     offline = GradingGauge(1, starts, siblings, horizon, success_reward)
     run = SavedRun(run_dir, device)
     agent, data, phase = run.dreamer("gauge"), run.data, run.phase
+    path = run.result_path("gauge", out)
     run.load_replay()
     results = {}
     for task in dict.fromkeys(task for tasks in data.phases[: phase + 1] for task in tasks):
@@ -65,7 +66,7 @@ def gauge(
         results[data.tasks[task].name] = {"offline": stored, "ground_truth": truth}
         _show(data.tasks[task].name, stored, truth)
     data.arena.close()
-    run.save_result("gauge", {"tasks": results}, out)
+    run.save_result(path, {"tasks": results})
 
 
 def _against_reality(

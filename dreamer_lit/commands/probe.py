@@ -41,6 +41,7 @@ def probe(
     """
     require_non_negative(seed=seed)
     run = SavedRun(run_dir, device)
+    path = run.result_path("probe", out)
     result = Probe(episodes, tries).diagnose(
         run.folder, run.dreamer("probe"), run.phase, run.data, seed
     )
@@ -50,7 +51,7 @@ def probe(
             rows = [[row.get(key) for key in COLUMNS] for row in found["checkpoints"]]
             show_table(list(COLUMNS.values()), rows, task)
     verdicts = [_verdict_row(task, found) for task, found in result["tasks"].items()]
-    run.save_result("probe", result, out)
+    run.save_result(path, result)
     show_table(("task", "verdict", "return after own phase", "return at the end"), verdicts)
 
 

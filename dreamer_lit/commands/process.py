@@ -25,6 +25,7 @@ _NOISE = (
     ".*callbacks used to create the checkpoint.*",  # only a branch can drop one, and means to
     ".*number of training batches.*",
     ".*resuming from a checkpoint that ended.*",
+    ".*Checkpoint directory .* exists.*",
     ".*GPU available but not used.*",
 )
 
@@ -35,6 +36,7 @@ def prepare_process() -> None:
         sys.path.append(os.getcwd())
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
+    logging.getLogger("lightning.pytorch.profilers").setLevel(logging.INFO)  # a profiler's table
     for message in _NOISE:
         warnings.filterwarnings("ignore", message)
     warnings.formatwarning = _one_line

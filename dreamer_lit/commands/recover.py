@@ -1,7 +1,9 @@
 """`recover`: with the world model frozen, race two teachers to win back a lost task."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,8 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.callbacks import DreamRehearsal
-from dreamer_lit.commands.saved_run import SavedRun
+from dreamer_lit.commands.saved_run import SavedRun, task_index
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import mean_return
 from dreamer_lit.dreamer.module import Dreamer
@@ -18,7 +21,7 @@ from dreamer_lit.errors import InputError, TrainingError, require_non_negative, 
 from dreamer_lit.grading import BestOfSiblings, Grader, ScaleFreeRealizedFirst, Selection
 from dreamer_lit.randomness import stream
 from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
-from dreamer_lit.runs.loading import load_agent
+from dreamer_lit.runs.folder import read_result, require_reachable
 from dreamer_lit.terminal import say, show_table
 
 Teacher = Literal["rl", "imitation"]
@@ -80,22 +83,49 @@ def recover(
     )
     run = SavedRun(run_dir, device)
     run.dreamer("recover")
+    path = run.result_path("recover", out)
     run.load_replay()
-    lost = _most_forgotten(run) if task is None else run.task_index(task)
+    lost = _most_forgotten(run) if task is None else task_index(run.data.tasks, task)
     race = _Race(run, lost, max_updates, every, episodes, bar, seed)
     say(f"Recovering {run.data.tasks[lost].name}")
     lessons = {"rl": _reinforce, "imitation": lambda *given: _imitate(imitation, *given)}
-    folder = Path(out) if out else run.folder.path
-    results = {
-        teacher: race.run(
-            teacher, lessons[teacher], folder / "recovered" / f"task{lost}_{teacher}.ckpt"
-        )
-        for teacher in teachers
-    }
+    targets = {t: path.parent / "recovered" / f"task{lost}_{t}.ckpt" for t in teachers}
+    for target in targets.values():
+        _require_room(target)
+    results = {t: race.run(t, lessons[t], target) for t, target in targets.items()}
     run.data.arena.close()
     result = {"task": run.data.tasks[lost].name, "bar": bar, "teachers": results}
-    run.save_result("recover", result, out)
+    run.save_result(path, result | {"earlier": _not_replaced(read_result(path), result)})
     show_table(RACE_COLUMNS, race_rows(result), "The world model was checked, and is unchanged.")
+
+
+def races(stored: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """Every race in a recover.json, oldest first. The newest stands at its top level."""
+    if not stored:
+        return []
+    newest = {
+        key: value for key, value in stored.items() if key not in ("earlier", "format_version")
+    }
+    return [*stored.get("earlier", []), newest]
+
+
+def _not_replaced(stored: dict[str, Any] | None, new: dict[str, Any]) -> list[dict[str, Any]]:
+    """A result goes only with its agent: when the same teacher races on the same task again."""
+    kept = []
+    for race in races(stored):
+        again = new["teachers"] if race["task"] == new["task"] else ()
+        if teachers := {name: t for name, t in race["teachers"].items() if name not in again}:
+            kept.append(race | {"teachers": teachers})
+    return kept
+
+
+def _require_room(target: Path) -> None:
+    require_reachable(target.parent)
+    if os.path.lexists(target):
+        with suppress(InputError):
+            if not target.is_symlink() and "loops" not in read_checkpoint(target):
+                return
+        raise InputError(f"{target} is no recovered agent. Move it, or use another --out.")
 
 
 def race_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:

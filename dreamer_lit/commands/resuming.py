@@ -1,122 +1,134 @@
 """Decides what `fit` continues from, and which settings may change on the way."""
 
-import json
+import itertools
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dreamer_lit.configuration.identity import (
+    TASKS,
+    Changes,
+    differences,
+    identity,
+    in_words,
+    task_keys,
+)
 from dreamer_lit.configuration.layers import Layer, flatten, mapping_layers
-from dreamer_lit.configuration.reading import parse_yaml, read_mapping
+from dreamer_lit.configuration.parser import resolve
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
-from dreamer_lit.datamodules.tasks import parse_chain
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import duplicate
-from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
-from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.runs.checkpoints import (
+    checkpoint_config,
+    read_checkpoint,
+    training_state,
+    write_checkpoint,
+)
+from dreamer_lit.runs.folder import RunFolder, require_reachable
 
-# These say where and how long a run goes on, not what it learns from.
-MAY_CHANGE = ("trainer.", "threads", "report", "model.compile", "task_switch.max_steps")
-# A checkpoint's weights and replay fit only these settings.
+BUDGET = "task_switch.max_steps"
+# A checkpoint's weights and replay fit only these settings, and whatever lies under them.
 MUST_FIT = (
-    "model",
-    "model.size.",
-    "data.num_envs",
+    *(f"model.{part}" for part in ("size", "encoder", "decoder", "dynamics", "prior", "actor")),
+    "model.critic",
+    "data.collection.num_envs",
     "data.retention",
-    "data.retention.",
-    "data.image_size",
-    "data.minigrid_pixels",
+    "data.images",
 )
 
 
-def new_run_folder() -> RunFolder:
-    Path("runs").mkdir(exist_ok=True)
-    stamp, copy = time.strftime("%Y%m%d-%H%M%S"), 1
-    while True:
-        path = Path("runs", stamp if copy == 1 else f"{stamp}-{copy}")
-        try:
-            path.mkdir()
-        except FileExistsError:
-            copy += 1
-        else:
-            return RunFolder(path)
+def new_run_folder(parent: Path) -> RunFolder:
+    require_reachable(parent)
+    parent.mkdir(parents=True, exist_ok=True)
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    for name in itertools.chain([stamp], (f"{stamp}-{copy}" for copy in itertools.count(2))):
+        with suppress(FileExistsError):
+            (parent / name).mkdir()
+            break
+    return RunFolder(parent / name)
 
 
 def saved_config(folder: RunFolder) -> dict[str, Any] | None:
     """An existing run's config. Refuses a folder in which `fit` would overwrite other files."""
-    if folder.config.is_file() and "format_version" in (saved := read_mapping(folder.config)):
-        return saved
-    for path in (
-        folder.config,
-        folder.metrics,
-        folder.summary,
-        folder.checkpoints,
-        folder.replay,
-        folder.report,
-    ):
-        if path.exists():
-            raise InputError(
-                f"{folder.path} is not a run folder, but already holds {path.name}. "
-                "Use another --run_dir."
-            )
-    return None
+    require_reachable(folder.path)
+    if (saved := folder.read_config()) is None:
+        folder.require_room(needs_config=True)
+    return saved
 
 
-def checkpoint_config(path: Path) -> dict[str, Any]:
-    return parse_yaml(read_checkpoint(path).get("config", ""), path) or {}
+def starting_config(checkpoint: Path) -> dict[str, Any]:
+    """What a command takes from a checkpoint. A script's callbacks fill no slots, so stay out."""
+    config = checkpoint_config(checkpoint)
+    return config if "method" in config else config | {"trainer": {}}
 
 
 def under(layers: list[Layer], saved: dict[str, Any], source: Path) -> list[Layer]:
     """The layers on top of a saved config. A repeated `key+=` must not append a second time."""
-    saved = json.loads(json.dumps(saved, default=str))
-    for key in (key for layer in layers for key, _ in flatten(layer.settings) if key.endswith("+")):
-        section, _, name = key[:-1].partition(".")
-        saved.get(section, {}).pop(name, None)
-    return mapping_layers(saved, source) + layers
+    (base,) = mapping_layers(saved, source)
+    for layer in layers:
+        for key in (key for key, _ in flatten(layer.settings) if key.endswith("+")):
+            section, _, name = key[:-1].partition(".")
+            (base.settings.get(section) or {}).pop(name, None)
+        if f"{TASKS}+" in layer.verbatim and source.suffix != ".ckpt":
+            base.verbatim.pop(TASKS, None)
+    return [base, *layers]
 
 
-def changes(saved: dict[str, Any], wanted: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    before, after = dict(flatten(saved)), dict(flatten(wanted))
-    for settings in (before, after):
-        settings.pop("format_version", None)
-        if "data.tasks" in settings:  # another spelling is the same task
-            tasks, chain = parse_chain(settings["data.tasks"])
-            settings["data.tasks"] = [tasks[index] for index in chain]
-    # A key that the saved config lacks came with a later release, and has its default.
-    return {key: (old, after.get(key)) for key, old in before.items() if old != after.get(key)}
-
-
-def _matches(key: str, patterns: tuple[str, ...]) -> bool:
-    return any(key.startswith(p) if p.endswith(".") else key == p for p in patterns)
+def changes(saved: dict[str, Any], wanted: dict[str, Any], source: Path) -> Changes:
+    """What differs in identity, seed or label. `wanted` has been resolved."""
+    if not saved:
+        return {}
+    before, after = (
+        identity(config) | {key: config.get(key) for key in ("seed_everything", "method")}
+        for config in (saved, wanted)
+    )
+    if before.keys() != after.keys():  # a setting that the saved config lacks has its default
+        before |= identity(resolve(mapping_layers(saved, source)).settings())
+    return differences(before, after)
 
 
 def _naming(key: str, old: Any, new: Any) -> str:
-    return key if isinstance(old, list) else f"{key} ({old} to {new})"
+    return f"{key} ({in_words(key, old)} to {in_words(key, new)})"
 
 
-def refuse_changes(changed: dict[str, tuple[Any, Any]], folder: RunFolder, finished: bool) -> None:
+def refuse_changes(changed: Changes, folder: RunFolder, finished: bool, advice: str) -> None:
     for key, (old, new) in changed.items():
-        if finished and key == "task_switch.max_steps":
+        if key != BUDGET or finished:
             raise InputError(
-                f"The run in {folder.path} has finished, so {_naming(key, old, new)} cannot "
-                "change. Use a new --run_dir."
-            )
-        if key == "trainer.callbacks" or not _matches(key, MAY_CHANGE):
-            raise InputError(
-                f"{folder.path} holds a run, and continuing it cannot change "
-                f"{_naming(key, old, new)}. Leave that out, or branch off with "
-                f"--ckpt_path {folder.last} and a new --run_dir."
+                f"{folder.path} holds a {'finished run' if finished else 'run'}, which cannot "
+                f"change {_naming(key, old, new)}. {advice}"
             )
 
 
-def refuse_misfits(changed: dict[str, tuple[Any, Any]], checkpoint: Path) -> None:
+def _is_added_task(key: str, changed: Changes) -> bool:
+    old, new = changed.get(TASKS, ([], []))
+    added = tuple(task_keys(name) for name in new if name not in old)
+    return new[: len(old or [])] == old and (key == TASKS or key.startswith(added))
+
+
+def refuse_misfits(changed: Changes, checkpoint: Path) -> None:
     for key, (old, new) in changed.items():
-        if _matches(key, MUST_FIT) or (key == "data.tasks" and new[: len(old)] != old):
+        must_fit = key == "model" or f"{key}.".startswith(tuple(f"{part}." for part in MUST_FIT))
+        if must_fit or (key.startswith(TASKS) and not _is_added_task(key, changed)):
             raise InputError(
                 f"Starting from {checkpoint} cannot change {_naming(key, old, new)}; tasks can "
                 "only be added at the end. To take its world model alone, use "
                 f"--transfer=WorldModelTransfer --transfer.checkpoint={checkpoint}."
             )
+
+
+def earlier_settings(changed: Changes, checkpoint: Path) -> dict[str, str]:
+    """The values that a run had until now. They keep it apart from runs that never had them."""
+    phase = training_state(read_checkpoint(checkpoint), checkpoint)["progress"]["phase"]
+    return {
+        f"{key} until phase {phase}": in_words(key, old)
+        for key, (old, _) in changed.items()
+        if key not in ("seed_everything", "method")
+        and not _is_added_task(key, changed)
+        and (phase > 0 or key != BUDGET)
+    }
 
 
 def continues_from(folder: RunFolder, source: Path) -> bool:
@@ -125,13 +137,18 @@ def continues_from(folder: RunFolder, source: Path) -> bool:
     return str(source.resolve()) in (str(folder.last.resolve()), branched)
 
 
+def resume_checkpoint(folder: RunFolder) -> Path | None:
+    """None if training starts from nothing, as it does again if its first round was cut short."""
+    latest = folder.latest_checkpoint()
+    if latest and not folder.previous.exists() and read_checkpoint(latest).get("cut_short"):
+        return None
+    return latest
+
+
 def branch(source: Path, folder: RunFolder) -> None:
     """Make a checkpoint, with the replay and metrics behind it, the start of a new run folder."""
-    checkpoint = read_checkpoint(source)
-    origin = RunFolder(source.resolve().parent.parent)
-    state = next((v for v in checkpoint.values() if isinstance(v, dict) and "replay" in v), None)
-    if state is None:
-        raise InputError(f"{source} holds an agent, but no training state to go on from.")
+    checkpoint, origin = read_checkpoint(source), RunFolder.around(source)
+    state = training_state(checkpoint, source)
     needed = state["replay"]["on_disk"]
     ours, theirs = ChunkFiles(folder.replay), ChunkFiles(origin.replay)
     present = [theirs.path(serial).is_file() for serial in needed.tolist()]
@@ -144,7 +161,6 @@ def branch(source: Path, folder: RunFolder) -> None:
         state["replay"]["on_disk"] = needed = needed[present]
     for serial in needed.tolist():
         duplicate(theirs.path(serial), ours.path(serial))
-    write_checkpoint(checkpoint, folder.last)
-    folder.write_rows(
-        [row for row in origin.read_rows() if row["round"] < state["progress"]["round"]]
-    )
+    rounds = state["progress"]["round"]
+    folder.write_rows([row for row in origin.read_rows() if row["round"] < rounds])
+    write_checkpoint(checkpoint | {"cut_short": False}, folder.last)

@@ -1,50 +1,75 @@
-"""Opens a run folder for the commands that inspect it."""
+"""Opens a run folder or a checkpoint, for the commands that inspect it."""
 
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import ArgumentError, ArgumentParser
+import gymnasium
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.commands.resuming import checkpoint_config
+from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
+from dreamer_lit.datamodules.tasks import Task, parse_chain
+from dreamer_lit.described import construct
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, suggestion
-from dreamer_lit.runs.atomic import write_json
-from dreamer_lit.runs.checkpoints import read_checkpoint
-from dreamer_lit.runs.folder import RunFolder
-from dreamer_lit.runs.loading import load_agent
-from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint, training_state
+from dreamer_lit.runs.folder import RunFolder, read_result, write_result
 from dreamer_lit.terminal import say
+
+
+def load_environment(path: str | Path, task: str | int = 0, **extra: Any) -> gymnasium.Env:
+    """One task's environment, built as the run built it. A step is a decision, and pays unscaled.
+
+    Args:
+        path: A checkpoint file, or a run folder.
+        task: Its name or a part of it, or its place among the tasks.
+        extra: Further arguments for the environment, such as `render_mode`.
+    """
+    _, _, config = _open(Path(path))
+    tasks, _ = parse_chain(config["data"]["tasks"])
+    return tasks[task_index(tasks, task)].make(**extra)
+
+
+def task_index(tasks: list[Task], name: str | int) -> int:
+    """A task by its place, its name, or a part of its name that no other task has."""
+    names = [task.name for task in tasks]
+    if isinstance(name, int):
+        found = names[name : name + 1 or None]
+    else:
+        found = [n for n in names if n == name] or [n for n in names if name.lower() in n.lower()]
+    if len(found) != 1:
+        hint = suggestion(str(name), names) or f" It has {', '.join(names)}."
+        raise InputError(f"{name!r} names no single task of this run.{hint}")
+    return names.index(found[0])
+
+
+def _open(path: Path) -> tuple[RunFolder, Path, dict[str, Any]]:
+    if not path.exists():
+        raise InputError(f"There is no run folder or checkpoint at {path}.")
+    folder = RunFolder(path) if path.is_dir() else RunFolder.around(path)
+    checkpoint = folder.latest_checkpoint() if path.is_dir() else path
+    if checkpoint is None:
+        raise InputError(f"{path} holds no checkpoint. Give a folder that `fit` wrote.")
+    if "data" not in (config := checkpoint_config(checkpoint)):
+        raise InputError(f"{checkpoint} names no tasks: it was not written by `dreamer-lit fit`.")
+    return folder, checkpoint, config
 
 
 class SavedRun:
     """The agent and tasks of a run folder's latest checkpoint, or of one checkpoint file."""
 
     def __init__(self, path: str | Path, device: str = "cpu") -> None:
-        path = Path(path)
-        if not path.exists():
-            raise InputError(f"There is no run folder or checkpoint at {path}.")
-        self.folder = RunFolder(path if path.is_dir() else path.resolve().parent.parent)
-        checkpoint = self.folder.latest_checkpoint() if path.is_dir() else path
-        if checkpoint is None:
-            raise InputError(f"{path} holds no checkpoint. Give a folder that `fit` wrote.")
-        self.checkpoint, self.device = checkpoint, device
-        self.config = checkpoint_config(checkpoint)
-        if "data" not in self.config:
-            raise InputError(
-                f"{checkpoint} names no tasks: it was not written by `dreamer-lit fit`."
-            )
-        self.agent: Agent = load_agent(checkpoint, device)
-        parser = ArgumentParser(exit_on_error=False)
-        parser.add_class_arguments(ReplayDataModule, "data")
-        try:
-            settings = parser.parse_object({"data": self.config["data"]})
-        except ArgumentError as error:
-            raise InputError(f"The tasks of {checkpoint} cannot be rebuilt: {error}") from None
-        self.data: ReplayDataModule = parser.instantiate(settings).data
+        self.folder, self.checkpoint, self.config = _open(Path(path))
+        self.device = device
+        self.agent: Agent = load_agent(self.checkpoint, device)
+        data = self.config["data"]
+        # As a tuple, the tasks are passed on as they are.
+        self.data: ReplayDataModule = construct(
+            ReplayDataModule, data | {"tasks": tuple(data["tasks"])}
+        )
+        self.data.trained_on = self.agent.observations
 
     @property
     def evaluation_settings(self) -> dict[str, Any]:
@@ -61,19 +86,26 @@ class SavedRun:
         return self.agent
 
     def training_state(self) -> dict[str, Any]:
-        state = read_checkpoint(self.checkpoint).get(ReplayDataModule.__qualname__)
-        if state is None:
-            raise InputError(f"{self.checkpoint} holds an agent, but no training state.")
-        return state
+        return training_state(read_checkpoint(self.checkpoint), self.checkpoint)
 
     @property
     def phase(self) -> int:
         """The phase of the checkpoint's last round."""
         return self.training_state()["progress"]["history"][-1][0]
 
-    def save_result(self, name: str, result: dict[str, Any], out: str | None) -> None:
+    @property
+    def round(self) -> int:
+        """The checkpoint's last round."""
+        return self.training_state()["progress"]["round"] - 1
+
+    def result_path(self, name: str, out: str | None) -> Path:
+        """Where a diagnosis goes. Asked before the work, so that a refusal costs nothing."""
         path = Path(out) / self.folder.result(name).name if out else self.folder.result(name)
-        write_json(path, {"format_version": FORMAT_VERSION} | result)
+        read_result(path)
+        return path
+
+    def save_result(self, path: Path, result: dict[str, Any]) -> None:
+        write_result(path, {"round": self.round} | result)
         say(f"Wrote {path}")
 
     def load_replay(self) -> None:
@@ -82,12 +114,3 @@ class SavedRun:
         self.data.replay.files = ChunkFiles(self.folder.replay)
         self.data.replay.load_state_dict(state["replay"])
         self.data.progress.load_state_dict(state["progress"])
-
-    def task_index(self, name: str) -> int:
-        """A task by its name, or by a part of it that no other task has."""
-        names = [task.name for task in self.data.tasks]
-        found = [n for n in names if n == name] or [n for n in names if name.lower() in n.lower()]
-        if len(found) != 1:
-            hint = suggestion(name, names) or f" It has {', '.join(names)}."
-            raise InputError(f"{name!r} names no single task of this run.{hint}")
-        return names.index(found[0])

@@ -1,19 +1,24 @@
-"""A study file: arms times seeds, as a list of `fit` commands."""
+"""A study file: arms times seeds, as a list of runs."""
 
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from dreamer_lit.configuration.layers import inline, parse_layers, preset_names
-from dreamer_lit.configuration.reading import as_list, read_mapping
+from dreamer_lit.configuration.parser import resolve
 from dreamer_lit.errors import InputError, suggestion
-from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.runs.folder import RunFolder, require_reachable
+from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.runs.yaml_text import as_list, dump_yaml, read_mapping
 
 ARM_NAME = re.compile(r"\w[\w.+-]*")
+RESERVED = ("report", "slurm.logs")
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,15 @@ class Job:
 
     name: str
     run_dir: str
-    arguments: tuple[str, ...]
+    settings: dict[str, Any]  # whole, so that nothing is left to what a saved run had
+
+    @property
+    def summary(self) -> dict[str, Any] | None:
+        return RunFolder(self.run_dir).read_summary()
 
     @property
     def done(self) -> bool:
-        return RunFolder(self.run_dir).summary.is_file()
+        return bool((self.summary or {}).get("complete"))
 
     @property
     def log(self) -> Path:
@@ -35,9 +44,11 @@ class Job:
     def __call__(self, environment: Mapping[str, str] | None = None) -> int:
         command = [sys.executable, "-m", "dreamer_lit", "fit", f"--run_dir={self.run_dir}"]
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        with self.log.open("a") as log:
+        with tempfile.TemporaryDirectory() as folder, self.log.open("a") as log:
+            config = Path(folder, "config.yaml")
+            config.write_text(dump_yaml({"format_version": FORMAT_VERSION} | self.settings))
             return subprocess.call(
-                [*command, *self.arguments], stdout=log, stderr=subprocess.STDOUT, env=environment
+                [*command, f"--config={config}"], stdout=log, stderr=log, env=environment
             )
 
     def checkpoint(self) -> Any:
@@ -52,11 +63,15 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
     study = _checked(read_mapping(path), ("out", "seeds", "config", "arms"), path)
     if not isinstance(study.get("arms"), dict) or not study["arms"]:
         raise InputError(f"{path} needs `arms`: a mapping from each arm's name to its configs.")
-    named = path.parent / str(study["out"]) if "out" in study else Path("runs", path.stem)
-    folder = (Path(out) if out else named).resolve()
-    jobs = []
+    written = study.get("out")
+    if not isinstance(written, str | None):
+        raise InputError(f"{path}: `out` must name a folder, but is {written!r}. Put it in quotes.")
+    named = path.parent / Path(written).expanduser() if written else Path("runs", path.stem)
+    require_reachable(folder := Path(out).expanduser() if out else named)
+    folder, jobs = folder.resolve(), []
+    resolved = cache(lambda *configs: resolve(parse_layers(configs)).settings())
     for name, written in study["arms"].items():
-        if not isinstance(name, str) or not ARM_NAME.fullmatch(name) or name == "report":
+        if not isinstance(name, str) or not ARM_NAME.fullmatch(name) or name.lower() in RESERVED:
             raise InputError(f"{path}: {name!r} cannot name an arm. Use letters, digits, _ . + -")
         where = f"{path}, arm {name}"
         arm = (
@@ -67,12 +82,12 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
         configs = [
             _config(entry, path) for part in (study, arm) for entry in as_list(part.get("config"))
         ]
-        parse_layers(configs)  # a wrong name is better found now than in every run
         for place, seed in enumerate(_seeds(arm.get("seeds", study.get("seeds")), where)):
-            labels = (f"--method={name}", f"--seed_everything={seed}")
-            run_dir = str(folder / name / f"seed{seed}")
-            seeded = (config.replace("{seed}", str(seed)) for config in configs)
-            job = Job(f"{name}/seed{seed}", run_dir, ("--report=false", *seeded, *labels))
+            settings = resolved(
+                "--report=false", *(c.replace("{seed}", str(seed)) for c in configs)
+            )
+            labels = {"method": name, "seed_everything": seed}
+            job = Job(f"{name}/seed{seed}", str(folder / name / f"seed{seed}"), settings | labels)
             jobs.append((place, job))
     return folder, [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
 

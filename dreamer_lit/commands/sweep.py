@@ -17,7 +17,9 @@ from typing import Literal
 import psutil
 import torch
 
+from dreamer_lit.commands import resuming
 from dreamer_lit.commands.report import report
+from dreamer_lit.commands.report.output import require_room
 from dreamer_lit.commands.study import Job, read_study
 from dreamer_lit.datamodules.suites.extras import import_extra
 from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
@@ -40,7 +42,7 @@ def sweep(
     memory: str | None = None,
     requeues: int = 20,
 ) -> None:
-    """Run a study's arms and seeds. Runs with a summary are skipped, and the others resumed.
+    """Run a study's arms and seeds. Finished runs are skipped, and the others resumed.
 
     Args:
         study: The study's YAML file.
@@ -57,8 +59,11 @@ def sweep(
     require_positive(workers=workers, cpus=cpus, time=time)
     require_non_negative(gpus=gpus, requeues=requeues)
     folder, jobs = read_study(Path(study), out)
+    require_room(folder / "report")
+    for job in jobs:
+        _require_same_run(job)
     todo = [
-        replace(job, arguments=(f"--threads={cpus}", *job.arguments))
+        replace(job, settings=job.settings | {"threads": job.settings["threads"] or cpus})
         for job in jobs
         if not job.done
     ]
@@ -67,7 +72,8 @@ def sweep(
     outcomes = slurm.run(todo, workers) if executor == "slurm" else _run_here(todo, workers, cpus)
     failed = []
     for job, fault in outcomes if todo else ():
-        say(f"{job.name} failed: {fault} (see {job.log})" if fault else f"{job.name} finished")
+        ending = "finished" if job.done else "stopped at a trainer limit, unfinished"
+        say(f"{job.name} failed: {fault} (see {job.log})" if fault else f"{job.name} {ending}")
         failed += [job.name] if fault else []
     if started := [job.run_dir for job in jobs if RunFolder(job.run_dir).metrics.is_file()]:
         report(started, out=str(folder / "report"))
@@ -75,8 +81,16 @@ def sweep(
         raise TrainingError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}.")
 
 
-def _fault(job: Job) -> str | None:
-    if job.done:
+def _require_same_run(job: Job) -> None:
+    folder = RunFolder(job.run_dir)
+    if resuming.saved_config(folder):
+        changed = resuming.changes(folder.trained_config(), job.settings, folder.config)
+        advice = "Undo that, give the arm a new name, or use another --out."
+        resuming.refuse_changes(changed, folder, job.done, advice)
+
+
+def _fault(job: Job, status: int = 0) -> str | None:
+    if job.summary and not status:
         return None
     lines = job.log.read_text(errors="replace").strip().splitlines() if job.log.is_file() else []
     return lines[-1] if lines else "it wrote nothing"
@@ -96,8 +110,8 @@ def _run_here(jobs: list[Job], workers: int | None, cpus: int) -> Iterator[Outco
     def run(job: Job) -> Outcome:
         place = places.get()
         try:
-            job({**os.environ, "OMP_NUM_THREADS": str(cpus), **place})
-            return job, _fault(job)
+            status = job({**os.environ, "OMP_NUM_THREADS": str(cpus), **place})
+            return job, _fault(job, status)
         finally:
             places.put(place)
 

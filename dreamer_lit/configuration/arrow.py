@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from dreamer_lit.configuration.reading import MAX_VALUES
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.runs.yaml_text import TYPED
 
 _ARCHITECTURE = {"gru_units": "deter", "cnn_depth": "cnn_depth", "mlp_features": "hidden"}
 _SAC = {
@@ -192,7 +192,7 @@ def _curriculum(config: dict[str, Any]) -> tuple[list[dict[str, Any]], Any, int]
     if len(tasks) == 1:
         return tasks, "Sequential", epochs
     swap = _whole(esc.get("kwargs", {})["swap_sched"], "swap_sched")
-    phases = min(MAX_VALUES, -(-epochs // swap))
+    phases = min(TYPED.values, -(-epochs // swap))
     cycles, rest = divmod(phases, len(tasks))
     if rest:
         return (tasks * (cycles + 1))[:phases], "Sequential", min(swap, epochs)

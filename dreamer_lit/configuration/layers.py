@@ -1,31 +1,25 @@
 """A command line as layers of settings: one for each config and each flag."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dreamer_lit.configuration.arrow import convert_arrow_config, is_arrow_config
-from dreamer_lit.configuration.reading import (
-    EXPONENT,
-    check_limits,
-    exponent_number,
-    parse_yaml,
-    read_mapping,
-)
+from dreamer_lit.datamodules.settings import GROUP_OF
 from dreamer_lit.errors import InputError, suggestion
-from dreamer_lit.runs.versions import check_version
+from dreamer_lit.runs.migrations import migrate_config
+from dreamer_lit.runs.yaml_text import as_list, dump_yaml, parse_yaml, read_mapping
 
 KINDS = ("benchmark", "experiment", "method", "size")  # later kinds have the last word
 PRESETS = Path(str(files("dreamer_lit.configs")))
 SWITCHES = ("-h", "--help", "--print_config")  # flags that take no value
 TEXT_FLAGS = ("run_dir", "ckpt_path", "method")
+VERBATIM = (*TEXT_FLAGS, "data.tasks", "data.tasks+")
 ALIASES = {"--arrow-replay-ratio": "--data.retention.ratio", "--seed": "--seed_everything"}
 
 
@@ -36,8 +30,9 @@ class Layer:
     Attributes:
         kind: One of KINDS for a preset; None for the user's own settings.
         conditional: Settings that apply only where the named class or preset is in use.
-        flag: The argument as typed, if this layer is a flag.
+        flag: The argument for the parser, if this layer is a flag.
         part_of: The preset that includes this one.
+        verbatim: The settings that are kept from the parser.
     """
 
     settings: dict[str, Any]
@@ -46,6 +41,7 @@ class Layer:
     conditional: dict[str, dict[str, Any]] = field(default_factory=dict)
     flag: str | None = None
     part_of: str | None = None
+    verbatim: dict[str, Any] = field(default_factory=dict)
 
     @property
     def arguments(self) -> list[str]:
@@ -55,8 +51,10 @@ class Layer:
 
 
 def inline(value: Any) -> str:
-    """A value as one argument. It is read back as YAML, which refuses JSON's escapes for emoji."""
-    return json.dumps(value, default=str, ensure_ascii=False)
+    """A value as one argument."""
+    if isinstance(value, dict | list):
+        return dump_yaml(value, default_flow_style=True, width=math.inf).strip()
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -68,6 +66,12 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield from flatten(value, name)
         else:
             yield name, value
+
+
+def full_name(key: str) -> str:
+    """`data.num_envs` is short for `data.collection.num_envs`."""
+    section, _, name = key.partition(".")
+    return f"data.{GROUP_OF[name]}.{name}" if section == "data" and name in GROUP_OF else key
 
 
 def preset_names() -> list[str]:
@@ -88,30 +92,30 @@ def config_layers(reference: str) -> list[Layer]:
 
 
 def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
-    settings = (
-        convert_arrow_config(settings, source) if is_arrow_config(settings) else dict(settings)
-    )
-    if "format_version" in settings:
-        check_version(settings.pop("format_version"), source)
+    if is_arrow_config(settings):
+        settings = convert_arrow_config(settings, source)
     for section in ("trainer", "data"):
         if not isinstance(settings.get(section) or {}, dict):
             raise InputError(f"{source}: {section} must be a mapping of settings.")
-        if section in settings and not settings[section]:
-            del settings[section]  # a heading whose lines are all commented out
+    settings = migrate_config(settings, source)
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
     included = settings.pop("include", [])
     if kind is not None and kind not in KINDS:
         raise InputError(f"{source}: kind must be one of {', '.join(KINDS)}, but is {kind!r}.")
-    if not isinstance(conditional, dict) or not all(
-        isinstance(s, dict) for s in conditional.values()
-    ):
+    if not isinstance(conditional, dict) or {*map(type, conditional.values())} - {dict}:
         raise InputError(f"{source}: `with` must map class or preset names to settings.")
     if not isinstance(included, list) or not all(name in preset_names() for name in included):
         raise InputError(f"{source}: `include` must be a list of presets, but is {included!r}.")
     layers = [layer for name in included for layer in config_layers(str(PRESETS / f"{name}.yaml"))]
     for layer in layers if kind else ():
         layer.part_of = Path(source).stem
-    return [*layers, Layer(settings, Path(source).stem, kind, conditional)]
+    if not settings.get("trainer"):  # a heading whose lines are all commented out
+        settings.pop("trainer", None)
+    data = settings.pop("data", None) or {}
+    dotted = {full_name(f"data.{key}"): value for key, value in data.items()}
+    settings = dotted | {full_name(str(key)): value for key, value in settings.items()}
+    kept = {key: settings.pop(key) for key in VERBATIM if key in settings}
+    return [*layers, Layer(settings, Path(source).stem, kind, conditional, verbatim=kept)]
 
 
 def parse_layers(arguments: Sequence[str]) -> list[Layer]:
@@ -121,9 +125,8 @@ def parse_layers(arguments: Sequence[str]) -> list[Layer]:
     while pending:
         flag, has_value, value = (argument := pending.pop(0)).partition("=")
         if flag in SWITCHES or flag.endswith(".help"):
-            layers.append(Layer({}, flag=argument))
-            if flag.endswith(".help") and not has_value and pending:
-                layers[-1].flag = f"{flag}={pending.pop(0)}"
+            named = [pending.pop(0)] if flag.endswith(".help") and not has_value and pending else []
+            layers.append(Layer({}, flag="=".join([argument, *named])))
             continue
         if not flag.startswith("-"):
             raise InputError(f"Unexpected argument {argument!r}. Settings look like --key=value.")
@@ -134,28 +137,30 @@ def parse_layers(arguments: Sequence[str]) -> list[Layer]:
         if flag in ("--config", "-c"):
             layers += config_layers(value)
         else:
-            layers.append(_flag_layer(ALIASES.get(flag, flag), value))
+            layers += _flag_layers(ALIASES.get(flag, flag), value)
+    return without_replaced_presets(layers)
+
+
+def without_replaced_presets(layers: Sequence[Layer]) -> list[Layer]:
     last = {layer.kind: layer.name for layer in layers}
     return [x for x in layers if x.kind is None or last[x.kind] == (x.part_of or x.name)]
 
 
-def _flag_layer(flag: str, text: str) -> Layer:
-    key = flag.lstrip("-")
-    value: Any = text
-    if key not in TEXT_FLAGS:
-        if text.lstrip().startswith(("{", "[")):
-            value = parse_yaml(text, flag)
-            text = inline(value)
-        elif EXPONENT.match(text):
-            text = str(value := exponent_number(text))
-        elif re.search(r"[\[{&*]|- ", text):
-            with suppress(yaml.YAMLError):  # plain text that only looks like YAML
-                check_limits(text, flag)
-    return Layer({key: value}, flag=as_flag(key, text) if flag.startswith("--") else flag)
+def _flag_layers(flag: str, text: str) -> list[Layer]:
+    key = full_name(flag.removeprefix("--"))
+    if key in TEXT_FLAGS:
+        return [Layer({}, verbatim={key: text})]
+    is_yaml = key in VERBATIM or re.match(r"\s*([\[{&]|- )", text)
+    value = parse_yaml(text, flag) if is_yaml else text
+    if key == "data" and not is_yaml:
+        value = read_mapping(Path(text))
+    if key in (*VERBATIM, "data"):
+        return mapping_layers({key: value}, flag)
+    return [Layer({key: value}, flag=as_flag(key, value) if flag.startswith("--") else flag)]
 
 
-def as_flag(key: str, text: str) -> str:
-    if text == "null" and key.count(".") > 1:
+def as_flag(key: str, value: Any) -> str:
+    if (text := inline(value)) == "null" and key.count(".") > 1:
         # jsonargparse turns a null this deep into the text "None", unless it is in a mapping.
         parent, _, leaf = key.rpartition(".")
         if not parent.endswith(("init_args", "kwargs")):
@@ -163,10 +168,10 @@ def as_flag(key: str, text: str) -> str:
     return f"--{key}={text}"
 
 
-def take_setting(layers: Sequence[Layer], key: str) -> str | None:
-    """Remove a top-level path setting from the layers, and return its last value."""
-    found = None
+def verbatim(layers: Sequence[Layer], key: str, value: Any = None) -> Any:
+    """One of VERBATIM, exactly as it was last given; `value` if it never was."""
     for layer in layers:
-        if key in layer.settings:
-            found, layer.flag = layer.settings.pop(key), None
-    return None if found in (None, "null") else str(found)
+        value = layer.verbatim.get(key, value)
+        if f"{key}+" in layer.verbatim:
+            value = as_list(value) + as_list(layer.verbatim[f"{key}+"])
+    return value

@@ -11,32 +11,24 @@ from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
-from dreamer_lit.configuration.layers import KINDS, Layer, as_flag, flatten, inline
+from dreamer_lit.configuration.layers import KINDS, VERBATIM, Layer, as_flag, flatten, full_name
 from dreamer_lit.configuration.messages import shorten
+from dreamer_lit.datamodules.settings import GROUP_OF
 from dreamer_lit.errors import InputError
+from dreamer_lit.runs.yaml_text import EXPONENT, parse_yaml
 
-PRINT_CONFIG = "--print_config"
 RATIO = "data.retention.ratio"
 
 
 def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
-    printing = [
-        layer.flag for layer in layers if layer.flag and layer.flag.startswith(PRINT_CONFIG)
-    ]
     ratio = [layer for layer in layers if layer.flag and RATIO in layer.settings]
-    in_place = [
-        argument
-        for layer in layers
-        if layer.kind != "size" and layer.flag not in printing and layer not in ratio
-        for argument in layer.arguments
-    ]
+    in_place = [layer for layer in layers if layer.kind != "size" and layer not in ratio]
     config = _parse(parser, in_place)
     in_use = set(_class_names(config.as_dict())) | {layer.name for layer in layers if layer.kind}
     if ratio and "FifoAndReservoir" not in in_use:
         raise InputError("The replay ratio needs ARROW's two-part replay. Add --config arrow.")
-    late = [as_flag(key, _as_text(value)) for key, value in _late_settings(layers, in_use).items()]
-    late += [argument for layer in ratio for argument in layer.arguments] + printing
-    return _parse(parser, in_place + late) if late else config
+    late = [Layer({}, flag=as_flag(*setting)) for setting in _late_settings(layers, in_use).items()]
+    return _parse(parser, in_place + late + ratio) if late or ratio else config
 
 
 def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:
@@ -49,16 +41,14 @@ def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:
         sections = [layer.settings] if layer.kind == "size" else []
         sections += [settings for name, settings in layer.conditional.items() if name in in_use]
         for section in sections:
-            for key, value in flatten(section):
-                if key not in named_later:
+            for written, value in flatten(section):
+                if (key := full_name(written)) in VERBATIM:
+                    layer.verbatim[key] = value
+                elif key not in named_later:
                     # Naming a class drops what earlier presets set for the one it replaces.
                     late = {k: v for k, v in late.items() if not k.startswith(f"{key}.")}
                     late[key] = value
     return late
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else inline(value)
 
 
 def _class_names(config: Any) -> Iterator[str]:
@@ -70,9 +60,17 @@ def _class_names(config: Any) -> Iterator[str]:
             yield from _class_names(value)
 
 
-def _parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
+def _parse(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
+    arguments = [argument for layer in layers for argument in layer.arguments]
     try:
         return parser.parse_args(arguments)
     except ArgumentError as error:
+        # To the parser 1e5 is no count. Only the refused flag changes: to another it may be text.
+        for layer in layers:
+            for key, text in layer.settings.items() if layer.flag else ():
+                if EXPONENT.match(str(text)) and f'{key.rpartition(".")[2]}":' in str(error):
+                    number = Layer({}, flag=as_flag(key, parse_yaml(text, key)))
+                    return _parse(parser, [number if x is layer else x for x in layers])
         known = [key for key, _ in flatten(parser.parse_args([]).as_dict())]
-        raise InputError(shorten(str(error), known)) from None
+        short = [f"data.{name}" for name in GROUP_OF]
+        raise InputError(shorten(str(error), known + short)) from None

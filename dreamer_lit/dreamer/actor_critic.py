@@ -1,18 +1,19 @@
 """Behaviour learned from dreams: REINFORCE with a two-hot critic."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from dreamer_lit import kernels
+from dreamer_lit.batch import Transitions
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
-from dreamer_lit.dreamer.rssm import State
-from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings
+from dreamer_lit.dreamer.parts import Parts
+from dreamer_lit.dreamer.settings import BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
-from dreamer_lit.networks.actors import Actor, DiscreteActor, make_actor
-from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
 
@@ -36,20 +37,21 @@ class ReturnScale(nn.Module):
 
 class ActorCritic(nn.Module):
     def __init__(
-        self, features: int, actions: ActionAdapter, size: Architecture, settings: BehaviourSettings
+        self,
+        actions: ActionAdapter,
+        size: Architecture,
+        settings: BehaviourSettings,
+        parts: Parts = Parts(),
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.actor = make_actor(
-            actions, features, size.stoch, size.hidden, size.actor_layers, size.uniform_mix
-        )
-        self.critic = mlp(features, size.hidden, size.critic_layers, size.bins, 0.0, size.stoch)
+        self.actor, self.critic = parts.actor(actions, size), parts.critic(size)
         self.slow_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
         self.return_scale = ReturnScale(settings.return_scale_rate)
 
     def value(self, features: Tensor) -> Tensor:
-        return self.two_hot.predict(self.critic, features)
+        return self.two_hot.mean(self.critic(features))
 
     @torch.no_grad()
     def roll_out(
@@ -69,33 +71,16 @@ class ActorCritic(nn.Module):
             raise InputError(f"Two actors need an even number of siblings, but got {siblings}.")
         each = siblings if rival is None else siblings // 2
         noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
-        shared = (world, starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1))
-        own = self._follow(self.actor, *shared)
+        starts, noise = starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1)
+        own = world.rssm.imagine(starts, self.actor, noise, self.settings.temperature)
         if rival is None:
             return own
+        other = world.rssm.imagine(starts, rival, noise, self.settings.temperature)
         features, action = (
             torch.cat([half.unflatten(1, (-1, each)) for half in halves], 2).flatten(1, 2)
-            for halves in zip(own, self._follow(rival, *shared), strict=True)
+            for halves in zip(own, other, strict=True)
         )
         return features, action
-
-    def _follow(
-        self, actor: Actor, world: WorldModel, starts: Tensor, noise: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        rssm, temperature = world.rssm, self.settings.temperature
-        if type(actor) is DiscreteActor and len(actor.choices) == 1 and kernels.accepts(starts):
-            prior = (*rssm.prior_for_kernels(temperature), rssm.from_action.weight)
-            return kernels.dream(
-                starts, noise, *prior, actor.net.kernel_weights(), actor.uniform_mix
-            )
-
-        state = State(*(part.contiguous() for part in rssm.split(starts)))
-        features, actions = [starts], [actor.act(starts)]
-        for draw in noise:
-            state = rssm.imagine_step(state, actions[-1], draw, temperature)
-            features.append(state.features)
-            actions.append(actor.act(features[-1]))
-        return torch.stack(features), torch.stack(actions)
 
     @torch.no_grad()
     def dream(
@@ -110,8 +95,17 @@ class ActorCritic(nn.Module):
         heads = (world.reward(features), world.continuation(features), self.value(features))
         return Dream(features, action, *heads)
 
-    def losses(self, world: WorldModel, starts: Tensor, terminal: Tensor) -> dict[str, Tensor]:
-        """Actor and critic losses from starts [N, F], of which `terminal` [N] ended episodes."""
+    def losses(
+        self,
+        world: WorldModel,
+        starts: Tensor,
+        terminal: Tensor,
+        rewards: Callable[[Transitions], Tensor] | None = None,
+    ) -> dict[str, Tensor]:
+        """Actor and critic losses from starts [N, F], of which `terminal` [N] ended episodes.
+
+        `rewards` gives what the dreamed steps pay, if that is not the reward head's word alone.
+        """
         settings = self.settings
         features, action = self.roll_out(world, starts, settings.horizon)
         torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
@@ -120,10 +114,12 @@ class ActorCritic(nn.Module):
             continues = torch.cat([~terminal[None], world.continuation(features[1:])])
             value = torch.cat([self.two_hot.mean(logits), self.value(features[-1:])])
             dream = Dream(features, action, world.reward(features), continues, value)
+            if rewards:
+                dream.reward[1:] = rewards(dream.transitions()).view_as(dream.reward[1:])
             returns = lambda_returns(dream, settings.discount, settings.return_lambda)
             weights = step_weights(dream, settings.discount)
             advantage = (returns - value[:-1]) / self.return_scale(returns)
-            slow_value = self.two_hot.predict(self.slow_critic, features[:-1])
+            slow_value = self.two_hot.mean(self.slow_critic(features[:-1]))
 
         log_prob, entropy = self.actor.log_prob_and_entropy(features[:-1], action[:-1])
         return {

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from dreamer_lit.batch import Transitions
+
 
 class Dream(NamedTuple):
     """N dreams of H states each. State 0 is the start."""
@@ -24,6 +26,13 @@ class Dream(NamedTuple):
     def reach(self) -> Tensor:
         """[H, N]: the probability of getting to each state."""
         return torch.cat([torch.ones_like(self.continues[:1]), self.survive[:-1]])
+
+    def transitions(self) -> Transitions:
+        """The H - 1 steps of every dream, each weighted by the chance that it is taken."""
+        taken = self.survive[:-1]
+        steps = (self.features[:-1], self.action[:-1], self.reward[1:], self.features[1:])
+        ends = (self.continues[1:] < 0.5, taken / taken.sum().clamp(min=1))
+        return Transitions(*(part.flatten(0, 1) for part in (*steps, *ends)))
 
     def select(self, index: Tensor) -> "Dream":
         return Dream(*(part[:, index] for part in self))

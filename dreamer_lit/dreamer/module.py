@@ -1,8 +1,8 @@
 """DreamerV3 as a LightningModule."""
 
 import warnings
-from dataclasses import asdict
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,11 +14,16 @@ from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.dreamer.actor_critic import ActorCritic
 from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.dreams import Dream
-from dreamer_lit.dreamer.settings import Architecture, BehaviourSettings, WorldSettings
+from dreamer_lit.dreamer.parts import MakeActor, MakeCoder, MakeDynamics, Parts
+from dreamer_lit.dreamer.settings import BehaviourSettings, WorldSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import move_towards
+from dreamer_lit.networks.rssm import MakeHead
+
+MOST_REWARDS_IN_A_RETURN = 10_000  # stands in for 1 / (1 - discount) as the discount nears 1
 
 
 class Dreamer(Agent):
@@ -29,6 +34,15 @@ class Dreamer(Agent):
         world: How the world model learns.
         behaviour: How the actor and critic learn.
         compile: On a GPU, compile the recurrent steps and replay each update as a CUDA graph.
+        encoder: A class to use in place of the standard one, as are the five that follow.
+        decoder: Predicts observations from a state.
+        dynamics: The recurrent model.
+        prior: Predicts the next latents from the recurrent state.
+        actor: Chooses actions.
+        critic: Predicts a state's value.
+
+    Attributes:
+        grader: What grades the dreams that the actor imitates, while a callback has it do so.
     """
 
     transferable = tuple(
@@ -41,27 +55,37 @@ class Dreamer(Agent):
         world: WorldSettings = WorldSettings(),
         behaviour: BehaviourSettings = BehaviourSettings(),
         compile: bool = False,
+        encoder: MakeCoder | None = None,
+        decoder: MakeCoder | None = None,
+        dynamics: MakeDynamics | None = None,
+        prior: MakeHead | None = None,
+        actor: MakeActor | None = None,
+        critic: MakeHead | None = None,
     ) -> None:
         super().__init__()
         self.size, self.world, self.behaviour = size, world, behaviour
+        given: Any = zip(
+            Parts._fields, (encoder, decoder, dynamics, prior, actor, critic), strict=True
+        )
+        self.parts = Parts(**{name: part for name, part in given if part is not None})
         self.compiles = compile
+        self.grader: Any = None
+        self.largest_reward = 0.0
         self._graphed: GraphedUpdate | None = None
 
-    def settings(self) -> dict[str, Any]:
-        return {name: asdict(getattr(self, name)) for name in ("size", "world", "behaviour")}
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> Self:
-        return cls(
-            Architecture(**settings["size"]),
-            WorldSettings(**settings["world"]),
-            BehaviourSettings(**settings["behaviour"]),
-        )
-
     def build_networks(self) -> None:
-        self.world_model = WorldModel(self.observations, self.actions.size, self.size, self.world)
-        features = self.world_model.rssm.feature_size
-        self.actor_critic = ActorCritic(features, self.actions, self.size, self.behaviour)
+        self.world_model = WorldModel(
+            self.observations, self.actions.size, self.size, self.world, self.parts
+        )
+        self.actor_critic = ActorCritic(self.actions, self.size, self.behaviour, self.parts)
+
+    def learned_model(self) -> nn.Module:
+        return self.world_model
+
+    def model_log_likelihoods(self, batch: Batch) -> Iterator[Tensor]:
+        for index in range(batch.reward.shape[1]):
+            losses, _ = self.world_model.losses(batch.sequence(index))
+            yield -torch.stack(list(losses.values())).sum()
 
     def build_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         def adam(part: nn.Module, settings: WorldSettings | BehaviourSettings) -> torch.optim.Adam:
@@ -86,8 +110,24 @@ class Dreamer(Agent):
         elif self.compiles:
             warnings.warn("model.compile needs a CUDA device; running eagerly.", stacklevel=1)
 
+    def expect_rewards(self, largest: float) -> None:
+        """Have the two-hot bins reach rewards of this size, and their returns."""
+        if largest > self.largest_reward:
+            self.largest_reward = largest
+            share = max(1 - self.behaviour.discount, 1 / MOST_REWARDS_IN_A_RETURN)
+            self.world_model.two_hot.cover(largest)
+            self.actor_critic.two_hot.cover(largest / share)
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"largest_reward": self.largest_reward}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.expect_rewards(checkpoint["agent"].get("largest_reward", 0.0))
+
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
-        if self._data.progress.updates == 0:
+        self.expect_rewards(batch.largest_reward)
+        if self.global_step == 0 and hasattr(self.world_model.decoder, "start_at_base_rates"):
             self.world_model.decoder.start_at_base_rates(batch.dense().frames)
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
@@ -98,14 +138,16 @@ class Dreamer(Agent):
         features = None
         if batch.stage != "behaviour" and "world_model" not in self.frozen:
             losses, features = self.world_model.losses(batch)
-            self.optimize(torch.stack(list(losses.values())).sum(), "world_model")
+            losses = self.update_model(losses, batch, features, "world_model")
+            features = features.detach()
         if batch.stage != "world":
             losses |= self.update_behaviour(*self._dream_starts(batch, features))
         return losses
 
     def update_behaviour(self, starts: Tensor, terminal: Tensor) -> dict[str, Tensor]:
         """One step of the actor and the critic on dreams from starts [N, F]."""
-        losses = self.actor_critic.losses(self.world_model, starts, terminal)
+        rewards = self.rewards if self.added_rewards else None
+        losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards)
         self.optimize(losses["actor"], "actor")
         self.optimize(losses["critic"], "critic")
         pair = self.actor_critic

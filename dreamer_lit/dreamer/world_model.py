@@ -5,11 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.batch import Batch
-from dreamer_lit.dreamer.rssm import RSSM, State
-from dreamer_lit.dreamer.settings import Architecture, WorldSettings
+from dreamer_lit.dreamer.parts import Parts
+from dreamer_lit.dreamer.settings import WorldSettings
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.categorical import kl_divergence
-from dreamer_lit.networks.coders import Decoder, Encoder
 from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.rssm import State
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ObservationAdapter
 
@@ -21,16 +22,14 @@ class WorldModel(nn.Module):
         action_size: int,
         size: Architecture,
         settings: WorldSettings,
+        parts: Parts = Parts(),
     ) -> None:
         super().__init__()
         self.settings = settings
-        coder = (size.hidden, size.coder_layers, size.cnn_depth)
-        self.encoder = Encoder(observations, *coder)
-        latent = (size.deter, size.hidden, size.latents, size.classes, size.uniform_mix)
-        self.rssm = RSSM(action_size, self.encoder.size, *latent)
-        features = self.rssm.feature_size
-        self.decoder = Decoder(observations, features, size.stoch, *coder)
-        head = (features, size.hidden, size.head_layers)
+        self.encoder = parts.encoder(observations, size)
+        self.rssm = parts.dynamics(action_size, self.encoder.size, size, parts.prior)
+        self.decoder = parts.decoder(observations, size)
+        head = (size.features, size.hidden, size.head_layers)
         self.reward_head = mlp(*head, size.bins, scale=0.0, one_hot=size.stoch)
         self.continue_head = mlp(*head, 1, one_hot=size.stoch)
         self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
@@ -50,7 +49,7 @@ class WorldModel(nn.Module):
         return State(state.deter[-1], state.stoch[-1])
 
     def reward(self, features: Tensor) -> Tensor:
-        return self.two_hot.predict(self.reward_head, features)
+        return self.two_hot.mean(self.reward_head(features))
 
     def continuation(self, features: Tensor) -> Tensor:
         """The probability that the episode goes on after this state."""
@@ -78,4 +77,4 @@ class WorldModel(nn.Module):
         representation = kl_divergence(posterior, prior.detach()).clamp(min=settings.free_nats)
         losses["dynamics"] = settings.dynamics_scale * dynamics.mean()
         losses["representation"] = settings.representation_scale * representation.mean()
-        return losses, features.detach()
+        return losses, features

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor
 
+from dreamer_lit.described import Described
 from dreamer_lit.dreamer.dreams import Dream, discounts, lambda_returns
 from dreamer_lit.errors import require_fraction, require_non_negative
 
 
-class Grader(ABC):
+class Grader(Described, ABC):
     @abstractmethod
     def __call__(self, dream: Dream, discount: float) -> Tensor:
         """A score [N] for each dream; higher is better."""

@@ -1,20 +1,16 @@
 """The loss of one rehearsal update."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from dreamer_lit.batch import Batch
+from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.grading.graders import Grader
 from dreamer_lit.grading.selection import Selection
 from dreamer_lit.networks.actors import Actor
 
-if TYPE_CHECKING:
-    from dreamer_lit.dreamer.module import Dreamer
 
-
-def imitation_loss(agent: "Dreamer", features: Tensor, action: Tensor, weight: Tensor) -> Tensor:
+def imitation_loss(agent: Dreamer, features: Tensor, action: Tensor, weight: Tensor) -> Tensor:
     """The weighted mean of -log pi(action | features)."""
     with agent.precision():
         log_prob, _ = agent.actor.log_prob_and_entropy(features, action)
@@ -22,7 +18,7 @@ def imitation_loss(agent: "Dreamer", features: Tensor, action: Tensor, weight: T
 
 
 def best_dreams_loss(
-    agent: "Dreamer",
+    agent: Dreamer,
     starts: Tensor,
     horizon: int,
     grader: Grader,
@@ -39,7 +35,7 @@ def best_dreams_loss(
     return imitation_loss(agent, kept.features[:-1], kept.action[:-1], kept.survive[:-1])
 
 
-def live_starts(agent: "Dreamer", batch: Batch, keep_terminal: bool = False) -> Tensor:
+def live_starts(agent: Dreamer, batch: Batch, keep_terminal: bool = False) -> Tensor:
     """A batch's posterior states [N, F] in random order, without those that ended an episode."""
     rows = torch.randperm(batch.terminal.numel())
     if not keep_terminal:

@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
+from dreamer_lit.described import Described
 from dreamer_lit.errors import require_at_least, require_fraction, require_positive
 
 
-class Selection(ABC):
+class Selection(Described, ABC):
     siblings: int = 1
     """How many dreams each start needs. They lie side by side in the scores."""
     two_actors: bool = False

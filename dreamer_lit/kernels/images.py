@@ -13,8 +13,7 @@ from torch.autograd import Function
 from torch.autograd.function import once_differentiable
 
 from dreamer_lit.kernels.library import call, shaped
-
-SMALLEST_SIDE = 4
+from dreamer_lit.networks.convolutions import SMALLEST_SIDE
 
 
 def _sizes(pixels: Tensor, widths: list[int], eps: float) -> tuple[Any, ...]:

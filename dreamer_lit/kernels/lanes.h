@@ -141,10 +141,3 @@ void share(long count, long cost, float* sums, long size, Body body) {
 #endif
   body(0, count, sums);
 }
-
-template <class Body>
-void each_row(long rows, long cost, Body body) {
-  share(rows, cost, nullptr, 0, [=](long begin, long end, float*) {
-    for (long row = begin; row < end; row++) body(row);
-  });
-}

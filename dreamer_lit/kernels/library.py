@@ -69,11 +69,11 @@ def _as_c(argument: Any) -> Any:
 def library() -> ctypes.CDLL | None:
     if os.environ.get(SWITCH) == "0":
         return None
-    command = shlex.split(os.environ.get("CXX") or "c++")
-    command = [command[0], *FLAGS, *command[1:]]
     try:
-        return _load(command)
-    except (OSError, RuntimeError) as error:
+        if not (command := shlex.split(os.environ.get("CXX") or "c++")):
+            raise ValueError("CXX names no compiler")
+        return _load([command[0], *FLAGS, *command[1:]])
+    except (OSError, RuntimeError, ValueError) as error:
         warnings.warn(
             f"The CPU kernels could not be built ({error}), so training is slower. Install g++ or "
             f"name a compiler in CXX; or set {SWITCH}=0 to go without.",
@@ -86,20 +86,30 @@ def _load(command: list[str]) -> ctypes.CDLL:
     # The macros name the compiler and the processor: a cluster's nodes may share one cache.
     macros = _run([*command, "-dM", "-E", "-x", "c++", os.devnull])
     identity = [shlex.join(command).encode(), macros, *(path.read_bytes() for path in SOURCES)]
-    name = f"kernels-{hashlib.sha256(b''.join(identity)).hexdigest()[:16]}.so"
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    cached = Path(cache, "dreamer-lit", name)
-    with suppress(OSError):  # missing, or no library
-        return ctypes.CDLL(str(cached))
-    with tempfile.TemporaryDirectory(dir=_usable(cached.parent)) as folder:
-        built = Path(folder, name)
+    name = f"kernels-{_digest(b''.join(identity))}"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dreamer-lit")
+
+    def place_of(library: Path) -> Path:
+        # A library is named by its content too: loading a damaged one would crash the process.
+        return cache / f"{name}-{_digest(library.read_bytes())}.so"
+
+    for cached in cache.glob(f"{name}-*.so"):
+        with suppress(OSError):
+            if cached == place_of(cached):
+                return ctypes.CDLL(str(cached))
+    with tempfile.TemporaryDirectory(dir=_usable(cache)) as folder:
+        built = Path(folder, f"{name}.so")
         # As one unit, so that shared templates compile once.
         files = [word for p in SOURCES if p.suffix == ".cpp" for word in ("-include", str(p))]
         _run([*command, *files, "-x", "c++", os.devnull, "-o", str(built)])
         loaded = ctypes.CDLL(str(built))
         with suppress(OSError):  # without a cache, the next process builds it again
-            built.replace(cached)
+            built.replace(place_of(built))
     return loaded
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _usable(folder: Path) -> Path | None:

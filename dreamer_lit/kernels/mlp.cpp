@@ -1,26 +1,21 @@
 // An MLP's two passes. `raw` keeps each layer's values before its norm, as [layers, rows, hidden].
 #include "mlp.h"
-#include "softmax.h"
 
 extern "C" {
 
-// `raw` is null if no backward pass follows. With `bins`, out is [rows]: softmax(outputs) @ bins.
+// `raw` is null if no backward pass follows.
 void mlp(long rows, long count, long dense, float eps, const Layer* layers, float* x, float* raw,
-         const float* bins, float* out) {
+         float* out) {
   const Network network(layers, count, dense, eps, rows);
   const long width = layers[0].outputs, outputs = layers[count - 1].outputs;
   const long chunk = std::min(rows, chunk_for(width));
   share(rows, network.linears[0].few ? 0 : layers[0].inputs, nullptr, 0,
         [&](long begin, long end, float*) {
-          const Buffer scratch(chunk, width), hidden(chunk, width),
-              logits(bins ? chunk : 0, outputs);
-          for (long first = begin, n; (n = std::min(chunk, end - first)) > 0; first += n) {
+          const Buffer scratch(chunk, width), hidden(chunk, width);
+          for (long first = begin, n; (n = std::min(chunk, end - first)) > 0; first += n)
             network.forward(n, Rows{x, layers[0].inputs}.from(first),
                             raw ? Rows{raw, width}.from(first) : Rows(scratch), raw ? rows : 0,
-                            hidden, bins ? Rows(logits) : Rows{out, outputs}.from(first));
-            for (long r = 0; bins && r < n; r++)
-              out[first + r] = Softmax(logits[r], outputs).mean(bins);
-          }
+                            hidden, Rows{out, outputs}.from(first));
         });
 }
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from dreamer_lit.kernels.library import address, call, shaped, struct
+from dreamer_lit.kernels.library import address, call, struct
 
 
 def mlp(value: Tensor, dense: int, eps: float, weights: Sequence[Any]) -> Tensor:
@@ -20,22 +20,12 @@ def mlp(value: Tensor, dense: int, eps: float, weights: Sequence[Any]) -> Tensor
     return _forward(value.contiguous(), dense, eps, weights)
 
 
-def mlp_mean(value: Tensor, dense: int, eps: float, weights: Sequence[Any], bins: Tensor) -> Tensor:
-    """softmax(the MLP's outputs) @ bins, without storing the outputs. It takes no gradient."""
-    return _forward(value.contiguous(), dense, eps, weights, bins=shaped(bins, len(weights[-4])))
-
-
 def _forward(
-    value: Tensor,
-    dense: int,
-    eps: float,
-    weights: Sequence[Any],
-    raw: Tensor | None = None,
-    bins: Tensor | None = None,
+    value: Tensor, dense: int, eps: float, weights: Sequence[Any], raw: Tensor | None = None
 ) -> Tensor:
     rows, layers = value.shape[:-1], layer_structs(weights, value.shape[-1])
-    out = value.new_empty((*rows, len(weights[-4])) if bins is None else rows)
-    call("mlp", rows.numel(), len(weights) // 4, dense, eps, layers, value, raw, bins, out)
+    out = value.new_empty(*rows, len(weights[-4]))
+    call("mlp", rows.numel(), len(weights) // 4, dense, eps, layers, value, raw, out)
     return out
 
 

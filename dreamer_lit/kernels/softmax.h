@@ -25,13 +25,6 @@ struct Softmax {
     });
     return total(sum);
   }
-
-  float mean(const float* values) const {
-    Vec weighted{};
-    const float whole =
-        sum([&](long i, long left, Vec weight) { weighted += weight * load(values + i, left); });
-    return total(weighted) / whole;
-  }
 };
 
 // For `count` categoricals side by side: probs = (1 - mix) softmax + mix / classes, and one_hot

@@ -1,16 +1,12 @@
 """What each part of a Dreamer still knows about some recorded episodes, and the verdict."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
 from dreamer_lit.batch import Batch
+from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.networks.actors import DiscreteActor
-
-if TYPE_CHECKING:
-    from dreamer_lit.dreamer.module import Dreamer
 
 Figures = dict[str, float | None]
 
@@ -53,7 +49,7 @@ def _discrimination(reading: Tensor, marked: Tensor) -> float | None:
 
 
 @torch.no_grad()
-def reconstruction_loss(agent: "Dreamer", features: Tensor, batch: Batch) -> float:
+def reconstruction_loss(agent: Dreamer, features: Tensor, batch: Batch) -> float:
     """Per row, for one long sequence [T, 1]."""
     total, batch = 0.0, batch.to(agent.device)
     parts = zip(
@@ -68,7 +64,7 @@ def reconstruction_loss(agent: "Dreamer", features: Tensor, batch: Batch) -> flo
 
 
 @torch.no_grad()
-def head_figures(agent: "Dreamer", features: Tensor, batch: Batch) -> Figures:
+def head_figures(agent: Dreamer, features: Tensor, batch: Batch) -> Figures:
     world, stepped = agent.world_model, ~batch.first
     reward, ends = world.reward(features).cpu(), 1 - world.continuation(features).cpu()
     return {
@@ -79,7 +75,7 @@ def head_figures(agent: "Dreamer", features: Tensor, batch: Batch) -> Figures:
 
 
 @torch.no_grad()
-def false_reward(agent: "Dreamer", features: Tensor, batch: Batch) -> float | None:
+def false_reward(agent: Dreamer, features: Tensor, batch: Batch) -> float | None:
     """The highest reward read in an episode that paid nothing, averaged over such episodes."""
     episode = batch.first.flatten().cumsum(0) - 1
     blank = torch.zeros(int(episode[-1]) + 1)
@@ -96,9 +92,7 @@ def action_margin(log_probs: Tensor, choice: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def actor_figures(
-    agent: "Dreamer", competent: "Dreamer", stored: Tensor, reencoded: Tensor
-) -> Figures:
+def actor_figures(agent: Dreamer, competent: Dreamer, stored: Tensor, reencoded: Tensor) -> Figures:
     """Margins on the competent agent's latents [N, F] (actor drift), and on this agent's own."""
     actor, teacher = agent.actor, competent.actor
     if not (isinstance(actor, DiscreteActor) and isinstance(teacher, DiscreteActor)):

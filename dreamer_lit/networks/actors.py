@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_logits
+from dreamer_lit.networks.architecture import Architecture
+from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
 from dreamer_lit.networks.layers import MLP, mlp
 from dreamer_lit.spaces import ActionAdapter
 
@@ -25,22 +26,22 @@ class Actor(nn.Module):
 class DiscreteActor(Actor):
     """One categorical for each component of the action."""
 
-    def __init__(self, net: MLP, choices: tuple[int, ...], uniform_mix: float) -> None:
+    def __init__(self, actions: ActionAdapter, size: Architecture) -> None:
         super().__init__()
-        self.net = net
-        self.choices, self.uniform_mix = choices, uniform_mix
+        self.net = _trunk(size, actions.size)
+        self.choices, self.uniform_mix = actions.choices, size.uniform_mix
 
     def probs(self, features: Tensor) -> list[Tensor]:
         parts = self.net(features).split(self.choices, -1)
         return [mixed_probs(part, self.uniform_mix) for part in parts]
 
     def act(self, features: Tensor, greedy: bool = False) -> Tensor:
-        parts = self.net(features).split(self.choices, -1)
         if greedy:
+            parts = self.net(features).split(self.choices, -1)
             return torch.cat([most_likely(part.float()) for part in parts], -1)
-        noise = torch.rand(len(parts), *features.shape[:-1], 1, device=features.device)
-        pairs = zip(parts, noise.unbind(), strict=True)
-        return torch.cat([sample_logits(*pair, self.uniform_mix) for pair in pairs], -1)
+        noise = torch.rand(len(self.choices), *features.shape[:-1], 1, device=features.device)
+        pairs = zip(self.probs(features), noise.unbind(), strict=True)
+        return torch.cat([sample_one_hot(*pair) for pair in pairs], -1)
 
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         probs = torch.cat(self.probs(features), -1)
@@ -51,9 +52,9 @@ class DiscreteActor(Actor):
 class ContinuousActor(Actor):
     """A Gaussian with a bounded mean and spread. Whoever uses a sample clips it to [-1, 1]."""
 
-    def __init__(self, net: nn.Module) -> None:
+    def __init__(self, actions: ActionAdapter, size: Architecture) -> None:
         super().__init__()
-        self.net = net
+        self.net = _trunk(size, 2 * actions.size)
 
     def mean_and_std(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, spread = self.net(features).float().chunk(2, -1)
@@ -70,11 +71,9 @@ class ContinuousActor(Actor):
         return log_prob.sum(-1), (normaliser + 0.5).sum(-1)
 
 
-def make_actor(
-    space: ActionAdapter, features: int, one_hot: int, hidden: int, layers: int, uniform_mix: float
-) -> Actor:
-    outputs = space.size if space.discrete else 2 * space.size
-    net = mlp(features, hidden, layers, outputs, OUTPUT_SCALE, one_hot)
-    if space.discrete:
-        return DiscreteActor(net, space.choices, uniform_mix)
-    return ContinuousActor(net)
+def _trunk(size: Architecture, outputs: int) -> MLP:
+    return mlp(size.features, size.hidden, size.actor_layers, outputs, OUTPUT_SCALE, size.stoch)
+
+
+def standard_actor(actions: ActionAdapter, size: Architecture) -> Actor:
+    return (DiscreteActor if actions.discrete else ContinuousActor)(actions, size)

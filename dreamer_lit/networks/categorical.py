@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from dreamer_lit import kernels
-
 
 def mixed_probs(logits: Tensor, uniform_mix: float) -> Tensor:
     """Softmax over the last axis, mixed with the uniform distribution."""
@@ -28,13 +26,6 @@ def most_likely(scores: Tensor) -> Tensor:
 def straight_through(one_hot: Tensor, probs: Tensor) -> Tensor:
     """The value of the sample with the gradient of its probabilities."""
     return one_hot + (probs - probs.detach())
-
-
-def sample_logits(logits: Tensor, noise: Tensor, uniform_mix: float) -> Tensor:
-    """A one-hot sample from the mixed softmax of logits [..., K]. It takes no gradient."""
-    if kernels.accepts(logits, noise):
-        return kernels.sample(logits, noise, uniform_mix)
-    return sample_one_hot(mixed_probs(logits, uniform_mix), noise)
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.batch import Frames
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp, symlog
 from dreamer_lit.spaces import ObservationAdapter
@@ -36,8 +37,9 @@ class Symlog(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, space: ObservationAdapter, hidden: int, layers: int, depth: int) -> None:
+    def __init__(self, space: ObservationAdapter, size: Architecture) -> None:
         super().__init__()
+        hidden, layers, depth = size.hidden, size.coder_layers, size.cnn_depth
         self.parts = nn.ModuleDict()
         self.size = 0
         if channels := space.width("image"):
@@ -63,24 +65,18 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(
-        self,
-        space: ObservationAdapter,
-        features: int,
-        stoch: int,
-        hidden: int,
-        layers: int,
-        depth: int,
-    ) -> None:
+    def __init__(self, space: ObservationAdapter, size: Architecture) -> None:
         super().__init__()
         self.parts = nn.ModuleDict()
+        trunk = (size.features, size.hidden, size.coder_layers)
         if channels := space.width("image"):
-            self.parts["image"] = ImageDecoder(features, space.image_size, channels, depth)
+            picture = (space.image_size, channels, size.cnn_depth)
+            self.parts["image"] = ImageDecoder(size.features, *picture)
         if space.classes:
             self.one_hot = OneHot(space.classes)
-            self.parts["symbols"] = mlp(features, hidden, layers, self.one_hot.size, one_hot=stoch)
+            self.parts["symbols"] = mlp(*trunk, self.one_hot.size, one_hot=size.stoch)
         if width := space.width("vector"):
-            self.parts["vector"] = mlp(features, hidden, layers, width, one_hot=stoch)
+            self.parts["vector"] = mlp(*trunk, width, one_hot=size.stoch)
 
     @torch.no_grad()
     def start_at_base_rates(self, frames: Frames) -> None:
@@ -120,7 +116,7 @@ class _SymbolError(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, logits: Tensor, ones: Tensor) -> Tensor:
         ctx.save_for_backward(logits, ones)
-        # Softplus, by kernels that are several times faster than its own.
+        # Softplus, by operations that are several times faster than its own.
         softplus = logits.relu().sum() - logits.abs().sigmoid_().log_().sum()
         return softplus - logits.gather(1, ones).sum()
 

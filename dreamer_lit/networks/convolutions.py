@@ -1,18 +1,15 @@
 """DreamerV3's image encoder and decoder, kept channels-last throughout."""
 
 import math
-from collections.abc import Iterable
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dreamer_lit import kernels
-from dreamer_lit.kernels.images import SMALLEST_SIDE
-from dreamer_lit.networks.layers import NORM_EPS, Norm, initialised, linear
+from dreamer_lit.networks.layers import Norm, initialised, linear
 
-FUSED_FROM_IMAGES = 12  # the kernel takes up to 16 at a time, and as long for fewer
+SMALLEST_SIDE = 4
 
 
 class ChannelNorm(Norm):
@@ -27,10 +24,6 @@ def _widths(size: int, channels: int, depth: int) -> list[int]:
     return [channels, *(depth * 2**stage for stage in range(int(math.log2(size // SMALLEST_SIDE))))]
 
 
-def _joined(layers: Iterable[nn.Module]) -> Tensor:
-    return torch.cat([weight.flatten() for layer in layers for weight in layer.parameters()])
-
-
 class ImageEncoder(nn.Module):
     def __init__(self, size: int, channels: int, depth: int) -> None:
         super().__init__()
@@ -43,8 +36,6 @@ class ImageEncoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         """[N, S, S, C] uint8 to [N, size]."""
-        if len(image) >= FUSED_FROM_IMAGES and kernels.accepts(*self.parameters()):
-            return kernels.Encode.apply(_joined(self.layers), image, self.widths, NORM_EPS)
         return self.layers(scale_pixels(image).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
 
 
@@ -66,11 +57,6 @@ class ImageDecoder(nn.Module):
 
     def squared_error(self, features: Tensor, images: Tensor) -> Tensor:
         """Summed over N decoded images, against uint8 `images`."""
-        if torch.is_grad_enabled() and kernels.accepts(features):
-            stages = [list(self.layers)[at : at + 2] for at in range(0, len(self.layers), 2)]
-            weights = _joined(layer for stage in reversed(stages) for layer in stage)
-            seed = self.project(features)
-            return kernels.DecodingError.apply(weights, seed, images, self.widths, NORM_EPS)
         return functional.mse_loss(self(features).float(), scale_pixels(images), reduction="sum")
 
 

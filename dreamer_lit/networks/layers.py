@@ -1,12 +1,9 @@
 """Dense layers as DreamerV3 builds and initialises them."""
 
-from itertools import zip_longest
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-
-from dreamer_lit import kernels
 
 NORM_EPS = 1e-3
 Layer = TypeVar("Layer", bound=nn.Linear | nn.Conv2d | nn.ConvTranspose2d)
@@ -42,18 +39,6 @@ class MLP(nn.Sequential):
     """Triples of linear, LayerNorm and SiLU, and perhaps a last linear layer."""
 
     dense = 0  # how many inputs come before the one-hot ones
-
-    def forward(self, value: Tensor) -> Tensor:
-        if not kernels.accepts(value):
-            return super().forward(value)
-        return kernels.mlp(value, self.dense, NORM_EPS, self.kernel_weights())
-
-    def kernel_weights(self) -> list[Tensor | None]:
-        layers: list[Any] = list(self)
-        weights = []
-        for dense, norm in zip_longest(layers[::3], layers[1::3]):
-            weights += [dense.weight, dense.bias, norm and norm.weight, norm and norm.bias]
-        return weights
 
 
 def mlp(

@@ -1,10 +1,13 @@
 """Scalar prediction as classification over symlog bins."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from dreamer_lit import kernels
-from dreamer_lit.networks.layers import MLP, NORM_EPS, symexp, symlog
+from dreamer_lit.networks.layers import symexp, symlog
+
+WIDEST = 88.0  # in symlog units; beyond it, float32 overflows
 
 
 class TwoHot(nn.Module):
@@ -20,7 +23,15 @@ class TwoHot(nn.Module):
         super().__init__()
         even = torch.linspace(-1, 1, count, dtype=torch.float64)
         bins = limit * even.sign() * even.abs() ** power
+        self.edge = limit
         self.register_buffer("bins", bins.float(), persistent=False)
+
+    def cover(self, largest: float) -> None:
+        """Move the two outermost bins out, if they do not reach this far."""
+        edge = min(math.log1p(largest), WIDEST)
+        if edge > self.edge:
+            self.edge = edge
+            self.bins[0], self.bins[-1] = -edge, edge
 
     def neighbours(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """[...] to the two bins [..., 2] on either side, and their shares by nearness."""
@@ -32,21 +43,10 @@ class TwoHot(nn.Module):
 
     @torch.no_grad()
     def mean(self, logits: Tensor) -> Tensor:
-        if kernels.accepts(logits, self.bins):
-            return symexp(kernels.softmax_mean(logits, self.bins))
         with torch.autocast(logits.device.type, enabled=False):
             return symexp(logits.float().softmax(-1) @ self.bins)
-
-    def predict(self, head: nn.Module, features: Tensor) -> Tensor:
-        """The mean of a head's logits. It takes no gradient."""
-        if isinstance(head, MLP) and kernels.accepts(features, self.bins):
-            weights = head.kernel_weights()
-            return symexp(kernels.mlp_mean(features, head.dense, NORM_EPS, weights, self.bins))
-        return self.mean(head(features))
 
     def loss(self, logits: Tensor, *targets: Tensor) -> Tensor:
         """The cross-entropy of logits [..., bins], summed over the targets, each [...]."""
         places, shares = (part.flatten(-2) for part in self.neighbours(torch.stack(targets, -1)))
-        if kernels.accepts(logits):
-            return kernels.CrossEntropy.apply(logits, places, shares)
         return -(shares * logits.float().log_softmax(-1).gather(-1, places)).sum(-1)

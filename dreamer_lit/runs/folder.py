@@ -5,15 +5,17 @@ import os
 import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
 from dreamer_lit.errors import InputError
-from dreamer_lit.runs.atomic import write_atomically
-from dreamer_lit.runs.versions import NewerFormat, check_version
+from dreamer_lit.runs.atomic import json_text, write_atomically
+from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint
+from dreamer_lit.runs.versions import FORMAT_VERSION, NewerFormat, check_version
+from dreamer_lit.runs.yaml_text import read_mapping
 
 Row = dict[str, Any]
 
@@ -38,14 +40,60 @@ class RunFolder:
         """Where a diagnosis (`probe`, `gauge`, `recover`) is stored."""
         return self.path / f"{name}.json"
 
+    @classmethod
+    def around(cls, checkpoint: Path) -> Self:
+        """The run that a checkpoint lies in, or else the file's own folder."""
+        own, *above = checkpoint.resolve().parents
+        if own.name in ("checkpoints", "recovered"):
+            for folder in map(cls, above[:2]):  # Lightning's own lie under tensorboard/
+                if folder.metrics.is_file() or folder.replay.is_dir():
+                    return folder
+        return cls(own)
+
+    def read_config(self) -> dict[str, Any] | None:
+        """config.yaml, if a run wrote it."""
+        saved = read_mapping(self.config) if self.config.is_file() else {}
+        return saved if "format_version" in saved else None
+
+    def trained_config(self) -> dict[str, Any]:
+        """The settings that the run really has. Unlike config.yaml, a checkpoint is not edited."""
+        is_new_branch = self.origin.is_file() and not self.previous.exists()
+        for path in () if is_new_branch else (self.last, self.previous):
+            with suppress(InputError):
+                if config := checkpoint_config(path):
+                    return config
+        return read_mapping(self.config) if self.config.is_file() else {}
+
+    def require_room(self, needs_config: bool) -> None:
+        """Refuse a folder in which a new run would replace anything."""
+        own = [self.summary, self.checkpoints]
+        own += [self.config, self.origin, self.report] if needs_config else []
+        if not self._has_only_begun():
+            own += [self.metrics, self.replay]
+        if taken := next((path for path in own if _holds_anything(path)), None):
+            raise InputError(
+                f"{self.path} is not a run folder that can go on, but already holds {taken.name}. "
+                "Use another folder."
+            )
+
+    def _has_only_begun(self) -> bool:
+        """Whether a run was killed here before its first checkpoint."""
+        with suppress(InputError):
+            rows = self.read_rows()
+            return len(rows) == 1 and {"phase_ended", "env_steps", "replay"} <= rows[0].keys()
+        return False
+
     @contextmanager
-    def locked(self, remove_if_unused: bool = False) -> Iterator[None]:
-        """Be the only writer. The system frees the lock if the process dies."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, not a run folder.")
-        created = remove_if_unused or not self.path.exists()
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
+    def locked(self, is_new: bool = False) -> Iterator[None]:
+        """Be the only writer. The system frees the lock if the process dies.
+
+        A folder that was made for this, by the caller if `is_new`, goes again if no run begins.
+        """
+        path = self.path / ".lock"
+        if path.is_symlink() or _holds_anything(path):
+            raise InputError(f"{path} is not dreamer-lit's lock. Use another --run_dir.")
+        made = [self.path] if is_new else _make_folders(self.path)
+        lock = FileLock(path)
         try:
             lock.acquire(timeout=0)
         except Timeout:
@@ -55,9 +103,12 @@ class RunFolder:
         try:
             yield
         finally:
-            if created and not self.config.exists():  # refused before it began: leave no trace
-                shutil.rmtree(self.path, ignore_errors=True)
             lock.release()
+            if self.path in made and not self.config.exists():
+                shutil.rmtree(made.pop(), ignore_errors=True)
+                for parent in reversed(made):
+                    with suppress(OSError):  # another run has come to use it
+                        parent.rmdir()
 
     def read_rows(self) -> list[Row]:
         return read_json_lines(self.metrics) if self.metrics.is_file() else []
@@ -80,8 +131,6 @@ class RunFolder:
 
     def latest_checkpoint(self) -> Path | None:
         """The newest sound checkpoint, or None if no round was ever saved."""
-        from dreamer_lit.runs.checkpoints import read_checkpoint  # slow: it imports torch
-
         faults = []
         for path in (self.last, self.previous):
             try:
@@ -97,6 +146,51 @@ class RunFolder:
         if self.last.exists() or len(self.read_rows()) > 1:
             raise InputError(f"{' '.join(faults)} Restore one, or start anew in another --run_dir.")
         return None
+
+
+def require_reachable(folder: Path) -> None:
+    """Refuse a path that names another folder once its missing parents have been made."""
+    for part in (folder, *folder.parents):
+        if part.name == ".." and not part.parent.is_dir():
+            raise InputError(f"{folder} passes through {part.parent}, which does not exist.")
+        if os.path.lexists(part) and not part.is_dir():
+            raise InputError(f"{part} is a file, not a folder.")
+
+
+def _make_folders(folder: Path) -> list[Path]:
+    """Returns those that this very call made, outermost first."""
+    require_reachable(folder)
+    made = []
+    for part in reversed([part for part in (folder, *folder.parents) if not part.exists()]):
+        with suppress(FileExistsError):
+            part.mkdir()
+            made.append(part)
+    return made
+
+
+def _holds_anything(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.is_symlink() or (path.exists() and path.stat().st_size > 0)
+
+
+def read_result(path: Path) -> dict[str, Any] | None:
+    """A summary or diagnosis that is about to be replaced. Any other file there is refused."""
+    require_reachable(path.parent)
+    if not os.path.lexists(path):
+        return None
+    with suppress(InputError, OSError):
+        found = read_json(path)
+        is_ours = "format_version" in found and found.keys() & {"tasks", "teachers"}
+        if is_ours and not path.is_symlink():
+            return found
+    raise InputError(f"{path} was not written by dreamer-lit. Move it, or use another folder.")
+
+
+def write_result(path: Path, result: dict[str, Any]) -> None:
+    if earlier := read_result(path):
+        check_version(earlier["format_version"], path)
+    write_atomically(path, json_text({"format_version": FORMAT_VERSION} | result))
 
 
 def _plain(value: Any) -> Any:

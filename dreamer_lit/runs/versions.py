@@ -1,15 +1,16 @@
-"""The version of everything a run stores: config, summary, checkpoints and replay."""
+"""The package's version, and that of all a run stores: config, summary, checkpoints, replay."""
 
 from dreamer_lit.errors import InputError
 
-FORMAT_VERSION = 1
+__version__ = "0.2.0"
+FORMAT_VERSION = 2
 
 
 class NewerFormat(InputError):
     """The file is sound, but a later release wrote it."""
 
 
-def check_version(found: object, source: object) -> None:
+def check_version(found: object, source: object) -> int:
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{source} has no valid format version ({found!r}).")
     if found > FORMAT_VERSION:
@@ -17,3 +18,4 @@ def check_version(found: object, source: object) -> None:
             f"{source} has format version {found}, but this release reads up to version "
             f"{FORMAT_VERSION}. Upgrade dreamer-lit."
         )
+    return found

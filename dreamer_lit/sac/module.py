@@ -2,15 +2,13 @@
 
 import copy
 import math
-from dataclasses import asdict
-from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.batch import Batch, Frames, Position
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
 from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
 from dreamer_lit.networks.layers import move_towards
@@ -70,14 +68,6 @@ class SAC(Agent):
         self.schedule = schedule
         self._schedule_runs = False
 
-    def settings(self) -> dict[str, Any]:
-        return dict(self.hparams) | {"schedule": asdict(self.schedule)}
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> Self:
-        settings = settings | {"schedule": EntropySchedule(**settings["schedule"])}
-        return cls(**settings)
-
     def build_networks(self) -> None:
         if self.actions.kind != "single":
             raise InputError(
@@ -102,8 +92,8 @@ class SAC(Agent):
             ),
         }
 
-    def on_train_epoch_start(self) -> None:
-        now, share = self._data.progress.round, self.hparams["random_action_share"]
+    def on_round_start(self, position: Position) -> None:
+        now, share = position.round, self.hparams["random_action_share"]
         self._schedule_runs = self.schedule.enabled and now >= self.schedule.start_round
         explores = share > 0 and now < self.hparams["random_action_rounds"]
         self.collection_policy = _SometimesRandom(self, share) if explores else None

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.batch import Frames
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.coders import Encoder
 from dreamer_lit.spaces import ObservationAdapter
 
@@ -15,7 +16,7 @@ class Heads(nn.Module):
         self, space: ObservationAdapter, actions: int, hidden: int, depth: int, count: int
     ) -> None:
         super().__init__()
-        self.encoder = Encoder(space, hidden, 1, depth)
+        self.encoder = Encoder(space, Architecture(hidden=hidden, coder_layers=1, cnn_depth=depth))
         self.heads = nn.ModuleList(
             nn.Sequential(
                 nn.Linear(self.encoder.size, hidden),

@@ -9,10 +9,15 @@ import numpy as np
 from gymnasium import spaces
 
 from dreamer_lit.errors import InputError
-from dreamer_lit.spaces.images import MINIGRID_CLASSES, render_minigrid_view, resize_by_area
+from dreamer_lit.spaces.images import (
+    DIRECTIONS,
+    MINIGRID_CLASSES,
+    render_minigrid_view,
+    resize_by_area,
+)
 
 Kind = Literal["image", "symbols", "vector"]
-Layout = Literal["plain", "grey", "channels_first", "minigrid"]
+Layout = Literal["plain", "grey", "channels_first", "minigrid", "whole_minigrid"]
 Path = tuple[str | int, ...]
 
 MIN_IMAGE_SIDE = 16
@@ -73,21 +78,41 @@ class Field:
         if value.dtype.kind == "f" and not (np.abs(value) <= np.finfo(np.float32).max).all():
             raise InputError(f"{self.name!r} holds NaN or an infinite value.")
         if self.kind == "image":
-            return resize_by_area(self._channels_last(value), image_size)
+            return resize_by_area(self._channels_last(self._as_bytes(value)), image_size)
         if self.kind == "vector":
             return value.ravel()
         low, classes = self._bounds
         limits = self._byte_limits
         if limits and value.dtype == np.uint8 and _are_symbols(value.tobytes(), limits):
             return value.ravel()
+        if value.dtype.kind == "f" and (value % 1).any():
+            raise InputError(
+                f"{self.name!r} holds fractions ({value.dtype.name}), but its space declares "
+                "integers."
+            )
         symbols = value.ravel().astype(np.int64) - low
         if np.count_nonzero(symbols.view(np.uint64) >= classes):  # as unsigned, negatives are huge
             raise InputError(f"{self.name!r} holds a value outside its declared range.")
         return symbols
 
+    @property
+    def shows_cells(self) -> bool:
+        """Whether it is MiniGrid's partial view or whole grid, as three codes for each cell."""
+        return self.layout.endswith("minigrid")
+
+    def _as_bytes(self, image: np.ndarray) -> np.ndarray:
+        if image.dtype == np.uint8:
+            return image
+        if image.dtype.kind not in "iu" or image.min() < 0 or image.max() > 255:
+            raise InputError(
+                f"{self.name!r} holds {image.dtype.name} from {image.min():g} to {image.max():g}, "
+                "but its space declares uint8 pixels from 0 to 255. Make the two agree."
+            )
+        return image.astype(np.uint8)
+
     def _channels_last(self, image: np.ndarray) -> np.ndarray:
-        if self.layout == "minigrid":
-            return render_minigrid_view(image)
+        if self.shows_cells:
+            return render_minigrid_view(image, whole=self.layout == "whole_minigrid")
         if self.layout == "grey":
             return image[..., None]
         return image.transpose(1, 2, 0) if self.layout == "channels_first" else image
@@ -118,11 +143,15 @@ def is_text(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Text) or (space.dtype is not None and space.dtype.kind == "U")
 
 
-def minigrid_field(shape: tuple[int, ...], pixels: bool) -> Field:
+def minigrid_field(path: Path, shape: tuple[int, ...], layout: Layout, pixels: bool) -> Field:
+    if pixels and len(shape) > 3:
+        raise InputError("stacked MiniGrid views cannot be drawn. Set data.minigrid_pixels=false.")
     if pixels:
-        return Field(("image",), "image", shape, "minigrid")
-    classes = np.broadcast_to(MINIGRID_CLASSES, shape)
-    return _symbols(("image",), shape, np.zeros(shape), classes, "minigrid")
+        return Field(path, "image", shape, layout)
+    classes = np.broadcast_to(MINIGRID_CLASSES, shape).copy()
+    if layout == "whole_minigrid":
+        classes[..., 2] = DIRECTIONS  # the agent's own cell has its direction there
+    return _symbols(path, shape, np.zeros(shape), classes, layout)
 
 
 def route(path: Path, space: spaces.Space) -> Field:

@@ -1,4 +1,4 @@
-"""Area resizing, and MiniGrid's partial view as pixels."""
+"""Area resizing, and MiniGrid's cells as pixels."""
 
 from functools import cache
 
@@ -8,6 +8,7 @@ import torch
 TILE = 8
 # How many objects, colours and door states a MiniGrid cell can name.
 MINIGRID_CLASSES = (11, 6, 3)
+DIRECTIONS = 4
 
 
 @cache
@@ -32,21 +33,24 @@ def resize_by_area(image: np.ndarray, size: int) -> np.ndarray:
 
 
 @cache
-def _tile(kind: int, colour: int, state: int, under_agent: bool) -> np.ndarray:
+def _tile(kind: int, colour: int, state: int, under_agent: bool, whole: bool) -> np.ndarray:
     from minigrid.core.constants import OBJECT_TO_IDX
     from minigrid.core.grid import Grid
     from minigrid.core.world_object import WorldObj
 
-    thing = None if kind == OBJECT_TO_IDX["agent"] else WorldObj.decode(kind, colour, state)
+    is_agent = kind == OBJECT_TO_IDX["agent"]
+    thing = None if is_agent else WorldObj.decode(kind, colour, state)
+    if whole:
+        return Grid.render_tile(thing, state if is_agent else None, False, TILE).astype(np.uint8)
     seen = kind != OBJECT_TO_IDX["unseen"]
     return Grid.render_tile(thing, 3 if under_agent else None, seen, TILE).astype(np.uint8)
 
 
-def render_minigrid_view(view: np.ndarray) -> np.ndarray:
-    """A symbolic view [X, Y, 3] as the pixels that MiniGrid's own partial-view wrapper draws."""
+def render_minigrid_view(view: np.ndarray, whole: bool = False) -> np.ndarray:
+    """Coded cells [X, Y, 3] as MiniGrid draws them: the partial view, or the whole grid."""
     width, height, _ = view.shape
     agent = width // 2 * height + height - 1
     cells = view.reshape(-1, 3).tolist()
-    tiles = np.array([_tile(*cell, index == agent) for index, cell in enumerate(cells)])
+    tiles = np.array([_tile(*cell, index == agent, whole) for index, cell in enumerate(cells)])
     grid = tiles.reshape(width, height, TILE, TILE, 3)
     return grid.transpose(1, 2, 0, 3, 4).reshape(height * TILE, width * TILE, 3)

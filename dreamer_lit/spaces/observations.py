@@ -1,6 +1,6 @@
 """Raw observations as compact frames, and frames as tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,17 @@ from gymnasium import spaces
 
 from dreamer_lit.batch import Frames
 from dreamer_lit.errors import InputError
-from dreamer_lit.spaces.fields import Field, Kind, is_text, leaves, minigrid_field, path_name, route
+from dreamer_lit.spaces.fields import (
+    Field,
+    Kind,
+    Layout,
+    Path,
+    is_text,
+    leaves,
+    minigrid_field,
+    path_name,
+    route,
+)
 from dreamer_lit.spaces.images import TILE
 
 
@@ -28,18 +38,31 @@ class ObservationAdapter:
 
     @classmethod
     def from_space(
-        cls, space: spaces.Space, image_size: int = 64, minigrid_pixels: bool = False
+        cls,
+        space: spaces.Space,
+        image_size: int = 64,
+        minigrid_pixels: bool = False,
+        cells: Mapping[tuple[int, ...], Layout] | None = None,
     ) -> "ObservationAdapter":
+        """`cells` has the shapes in which a MiniGrid shows coded cells, if its builder knows."""
         parts = dict(leaves(space))
-        if _is_minigrid(parts):
+        if cells is None:
+            cells = {parts["image",].shape or (): "minigrid"} if _is_like_minigrid(parts) else {}
+
+        def field(path: Path, part: spaces.Space) -> Field:
+            shape = tuple(int(side) for side in part.shape or ())
+            if isinstance(part, spaces.Box) and shape[-3:] in cells and part.high.max() == 255:
+                return minigrid_field(path, shape, cells[shape[-3:]], minigrid_pixels)
+            return route(path, part)
+
+        left_out = [path for path, part in parts.items() if is_text(part)]
+        fields = tuple(field(path, part) for path, part in parts.items() if path not in left_out)
+        if _has_minigrids_keys(parts) and fields[-1].shows_cells:
             # The papers' agents see the partial view alone; a compass would ease the tasks.
-            field = minigrid_field(tuple(parts["image",].shape or ()), minigrid_pixels)
-            return cls((field,), image_size, ("direction", "mission"))
-        fields = tuple(route(path, part) for path, part in parts.items() if not is_text(part))
+            return cls(fields[-1:], image_size, ("direction", "mission"))
         if not fields:
             raise InputError(f"the observation space {space} holds no numbers to learn from.")
-        text = tuple(path_name(path) for path, part in parts.items() if is_text(part))
-        return cls(fields, image_size, text)
+        return cls(fields, image_size, tuple(map(path_name, left_out)))
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -109,15 +132,17 @@ class ObservationAdapter:
         if field.kind == "vector":
             return "vector"
         sides = field.shape[1:] if field.layout == "channels_first" else field.shape[:2]
-        height, width = (side * (TILE if field.layout == "minigrid" else 1) for side in sides)
+        height, width = (side * (TILE if field.shows_cells else 1) for side in sides)
         if height == width == self.image_size:
             return "image"
         return f"image (resized from {height}x{width} to {self.image_size}x{self.image_size})"
 
 
-def _is_minigrid(parts: dict[Any, spaces.Space]) -> bool:
-    """MiniGrid's own observation: it declares its small symbolic view as if it were pixels."""
-    if set(parts) != {("direction",), ("image",), ("mission",)}:
-        return False
-    shape = parts["image",].shape or ()
-    return is_text(parts["mission",]) and len(shape) == 3 and shape[2] == 3 and shape[0] < 3 * TILE
+def _has_minigrids_keys(parts: dict[Any, spaces.Space]) -> bool:
+    return set(parts) == {("direction",), ("image",), ("mission",)} and is_text(parts["mission",])
+
+
+def _is_like_minigrid(parts: dict[Any, spaces.Space]) -> bool:
+    """MiniGrid's own space, with an image too small to be a picture of its view."""
+    shape = (parts["image",].shape or ()) if _has_minigrids_keys(parts) else ()
+    return len(shape) == 3 and shape[2] == 3 and shape[0] < 3 * TILE

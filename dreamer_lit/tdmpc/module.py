@@ -1,21 +1,19 @@
 """TD-MPC as a LightningModule."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any, Self
+from collections.abc import Iterator
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.layers import move_towards
 from dreamer_lit.randomness import stream
-from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads, Transitions
+from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
 
@@ -28,10 +26,6 @@ class TDMPC(Agent):
         planner: How it plans.
         keep_dynamics: Keep the dynamics at a task switch. Otherwise each task starts anew.
         keep_heads: Keep reward, Qs and policy at a task switch too.
-
-    Attributes:
-        dynamics_terms: Named terms that callbacks add to the dynamics' loss.
-        reward_terms: Named bonuses [N] that callbacks add to the reward.
     """
 
     transferable = ("dynamics.",)
@@ -46,20 +40,6 @@ class TDMPC(Agent):
         super().__init__()
         self.learner, self.planner = learner, planner
         self.keep_dynamics, self.keep_heads = keep_dynamics, keep_heads
-        self.dynamics_terms: dict[str, Callable[[Transitions], Tensor]] = {}
-        self.reward_terms: dict[str, Callable[[Transitions], Tensor]] = {}
-
-    def settings(self) -> dict[str, Any]:
-        kept = {"keep_dynamics": self.keep_dynamics, "keep_heads": self.keep_heads}
-        return {"learner": asdict(self.learner), "planner": asdict(self.planner)} | kept
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> Self:
-        learner, planner = (
-            LearnerSettings(**settings["learner"]),
-            PlannerSettings(**settings["planner"]),
-        )
-        return cls(learner, planner, settings["keep_dynamics"], settings["keep_heads"])
 
     def build_networks(self) -> None:
         if self.observations.width("image"):
@@ -81,12 +61,21 @@ class TDMPC(Agent):
             "heads": self.adam(self.heads, *rates),
         }
 
-    def on_train_epoch_start(self) -> None:
+    def learned_model(self) -> nn.Module:
+        return self.dynamics
+
+    def model_log_likelihoods(self, batch: Batch) -> Iterator[Tensor]:
+        steps = self.transitions(batch)
+        for row in torch.multinomial(steps.weight, batch.reward.shape[1], replacement=True):
+            # Its gradient is that of a unit Gaussian's, at a draw from that Gaussian.
+            output = self.dynamics(steps.state[row], steps.action[row]) / self.dynamics.unit
+            yield (output * torch.randn_like(output)).sum()
+
+    def on_round_start(self, position: Position) -> None:
         """Reset as a phase begins, so that the last phase's checkpoint still holds its policy."""
-        progress = self._data.progress
-        if progress.phase == 0 or progress.phase_round > 0:
+        if position.phase == 0 or position.phase_round > 0:
             return
-        with stream(self._data.seed, "weights", progress.phase):
+        with stream(self.seed, "weights", position.phase):
             if not self.keep_dynamics:
                 self.dynamics.load_state_dict(self.new_dynamics().state_dict())
             if not self.keep_heads:
@@ -113,12 +102,9 @@ class TDMPC(Agent):
         self.dynamics.calibrate(steps)
         decay = self.learner.unroll_decay
         losses = {"state": self.dynamics.unroll_loss(states, batch.action, batch.first, decay)}
-        losses |= {name: term(steps) for name, term in self.dynamics_terms.items()}
-        self.optimize(torch.stack(list(losses.values())).sum(), "dynamics")
-
-        with torch.no_grad():
-            reward = sum((term(steps) for term in self.reward_terms.values()), steps.reward)
-        return losses | self.update_heads(self.heads, steps._replace(reward=reward), "heads")
+        losses = self.update_model(losses, batch, states, "dynamics")
+        paid = steps._replace(reward=self.rewards(steps))
+        return losses | self.update_heads(self.heads, paid, "heads")
 
     def update_heads(
         self, heads: TaskHeads, steps: Transitions, optimizer: str | Optimizer

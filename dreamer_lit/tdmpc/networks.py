@@ -1,12 +1,12 @@
 """The dynamics, which all tasks share, and the heads, which belong to one task."""
 
 import copy
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dreamer_lit.batch import Transitions
 from dreamer_lit.networks.categorical import most_likely
 from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
@@ -14,17 +14,6 @@ from dreamer_lit.tdmpc.settings import LearnerSettings
 
 STATE_WEIGHT, REWARD_WEIGHT, VALUE_WEIGHT = 2.0, 0.5, 0.1
 STILL = 1e-6  # a state element that moves less than this has no scale of its own
-
-
-class Transitions(NamedTuple):
-    """N steps, flat."""
-
-    state: Tensor  # [N, S]
-    action: Tensor  # [N, A]
-    reward: Tensor
-    following: Tensor  # [N, S]
-    terminal: Tensor
-    weight: Tensor  # sums to 1, and is 0 where the pair spans a reset
 
 
 def elu_mlp(inputs: int, hidden: int, outputs: int, zero: bool = False) -> nn.Sequential:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from dreamer_lit.commands.report.page import write_page
+from dreamer_lit.commands.report.output import TABLE, require_room, write_report
+from dreamer_lit.commands.report.page import page_files
 from dreamer_lit.commands.report.runs import find_runs
-from dreamer_lit.commands.report.spreadsheet import write_results
+from dreamer_lit.commands.report.spreadsheet import results_table
 from dreamer_lit.errors import InputError
 from dreamer_lit.terminal import say
 
@@ -27,6 +28,7 @@ def report(
         raise InputError("Name at least one run folder.")
     runs, folder = find_runs(run_dirs), Path(out)
     references = find_runs([single_task] if single_task else [])
-    write_page(runs, references, folder, animations)
-    write_results(runs, folder / "results.csv")
+    require_room(folder)
+    files = page_files(runs, references, animations)
+    write_report(folder, files | {TABLE: results_table(runs).encode()})
     say(f"Report: {folder / 'index.html'}")

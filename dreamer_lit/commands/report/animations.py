@@ -55,7 +55,7 @@ def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation
 
 def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image] | None:
     """The environment's own pictures of the episode, if it can draw and repeat it."""
-    is_minigrid = saved.agent.observations.fields[0].layout == "minigrid"
+    is_minigrid = saved.agent.observations.fields[0].shows_cells
     if saved.agent.observations.width("image") and not is_minigrid:
         return None  # the agent's view is the picture
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame would look for a display

@@ -1,14 +1,17 @@
-"""Runs on the same tasks, grouped into arms by method."""
+"""Runs on the same tasks, grouped into arms of like runs."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, count
 from statistics import fmean
 
 from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.configuration.identity import Identity, differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
+
+MOST_DIFFERENCES = 4  # in one label
 
 
 def short_name(task: str) -> str:
@@ -20,6 +23,8 @@ def short_name(task: str) -> str:
 class Comparison:
     tasks: tuple[str, ...]
     arms: dict[str, list[Run]]
+    title: str
+    complete: bool
 
     @property
     def runs(self) -> list[Run]:
@@ -32,7 +37,8 @@ class Comparison:
 
     @property
     def score_name(self) -> str:
-        return "fresh return" if self.uses_fresh else "final retention"
+        name = "fresh return" if self.uses_fresh else "final retention"
+        return name if self.complete else f"{name.replace('final', 'latest')} so far"
 
     def score(self, run: Run, task: str) -> float | None:
         return run.fresh.get(task) if self.uses_fresh else run.final_retention(task)
@@ -74,9 +80,43 @@ class Comparison:
 
 
 def group(runs: Sequence[Run]) -> list[Comparison]:
-    comparisons: dict[frozenset[str], Comparison] = {}
+    """Returns compare only on the same tasks, and those of unfinished runs with no final ones."""
+    sections: dict[str, list[Run]] = {}
     for run in runs:
         if run.tasks:
-            comparison = comparisons.setdefault(frozenset(run.tasks), Comparison(run.tasks, {}))
-            comparison.arms.setdefault(run.method, []).append(run)
-    return list(comparisons.values())
+            sections.setdefault(repr((run.complete, sorted(run.chain.items()))), []).append(run)
+    comparisons = []
+    for alike in sections.values():
+        first = alike[0]
+        namesakes = [run.chain for run in runs if run.tasks == first.tasks]
+        title = ", ".join(map(short_name, first.tasks)) + _what_differs(first.chain, namesakes)
+        title += "" if first.complete else ": not finished"
+        comparisons.append(Comparison(first.tasks, arms_of(alike), title, first.complete))
+    return sorted(comparisons, key=lambda comparison: not comparison.complete)
+
+
+def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Like runs, by a label: their method, and whatever sets them apart from others of its name."""
+    pooled: dict[tuple[str, bool, str], list[Run]] = {}
+    for run in runs:
+        steps = {} if run.complete else {"steps": run.rows[-1]["env_steps"] if run.rows else 0}
+        key = (run.method, run.complete, repr(sorted((run.identity | steps).items())))
+        pooled.setdefault(key, []).append(run)
+    arms: dict[str, list[Run]] = {}
+    for first, *rest in pooled.values():
+        namesakes = [run.identity for run in runs if run.method == first.method]
+        label = first.method + _what_differs(first.identity, namesakes)
+        if not first.complete:
+            label += f" (unfinished, {first.rows[-1]['env_steps'] if first.rows else 0:,} steps)"
+        numbered = (f"{label} #{number}" for number in count(2))  # labels leave out long details
+        arms[next(x for x in chain([label], numbered) if x not in arms)] = [first, *rest]
+    return arms
+
+
+def _what_differs(own: Identity, others: Sequence[Identity]) -> str:
+    keys = list(dict.fromkeys(key for other in others for key in differences(own, other)))
+    # Another class or chain brings other settings with it, which go without saying.
+    keys = [key for key in keys if not key.startswith(tuple(k + c for k in keys for c in ".["))]
+    named = [f"{key}={in_words(key, own.get(key))}" for key in keys[:MOST_DIFFERENCES]]
+    more = [f"and {len(keys) - len(named)} more"] if len(keys) > len(named) else []
+    return f" ({', '.join(named + more)})" if keys else ""

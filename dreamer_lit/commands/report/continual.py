@@ -10,6 +10,7 @@ from torch import Tensor
 from dreamer_lit import metrics
 from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.configuration.identity import differences, task_keys
 from dreamer_lit.errors import InputError
 from dreamer_lit.metrics.continual import ContinualMetric, normalise
 from dreamer_lit.runs.folder import Row
@@ -18,7 +19,7 @@ from dreamer_lit.runs.folder import Row
 class ContinualScores:
     def __init__(self, comparison: Comparison, references: Sequence[Run]) -> None:
         self.comparison, self.tasks = comparison, comparison.tasks
-        anchors = [_anchors(task, references) for task in self.tasks]
+        anchors = [_anchors(task, comparison.runs[0], references) for task in self.tasks]
         self.unanchored = [t for t, found in zip(self.tasks, anchors, strict=True) if found is None]
         self.anchors = None if self.unanchored else torch.tensor(anchors, dtype=torch.float64).T
 
@@ -88,16 +89,27 @@ class ContinualScores:
         return torch.from_numpy(steps), torch.from_numpy(np.median(curves, 0))
 
 
-def _anchors(task: str, references: Sequence[Run]) -> tuple[float, ...] | None:
+def _anchors(task: str, scored: Run, references: Sequence[Run]) -> tuple[float, ...] | None:
     """A task's single-task return at the start, at the end, and on average."""
-    found = []
+    alike = []
     for run in references:
         trained = {row["task"] for row in run.rows}
         if len(trained) != 1 or not run.evaluations:
             raise InputError(f"{run.folder.path} is not an evaluated run on a single task.")
-        if trained == {task}:
-            curve = [row["returns"][task] for row in run.evaluations]
-            found.append((curve[0], run.final_retention(task), fmean(curve)))
+        changed = differences(scored.chain, run.chain)
+        if trained == {task} and not any(key.startswith(task_keys(task)) for key in changed):
+            if not run.complete:
+                raise InputError(f"{run.folder.path} is not finished, so it is no reference.")
+            alike.append(run)
+    found = []
+    for run in alike:
+        if changed := differences(alike[0].identity, run.identity):
+            raise InputError(
+                f"The single-task runs {alike[0].name} and {run.name} differ in "
+                f"{next(iter(changed))}. Give one kind for each task."
+            )
+        curve = [row["returns"][task] for row in run.evaluations]
+        found.append((curve[0], run.final_retention(task), fmean(curve)))
     return tuple(np.median(np.array(found), 0).tolist()) if found else None
 
 

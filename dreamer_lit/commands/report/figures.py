@@ -7,7 +7,6 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -17,9 +16,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from dreamer_lit.commands import recover
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.runs.atomic import write_atomically
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and four more for many arms.
 COLOURS = (
@@ -45,15 +44,13 @@ def figure_style() -> Iterator[None]:
         yield
 
 
-def save(figure: Figure, path: Path) -> bytes:
-    """Write PNG and PDF, and return the PNG."""
+def render(figure: Figure) -> dict[str, bytes]:
+    """The figure in each format, by suffix."""
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=150)
     figure.set_layout_engine("none")  # laying out is the slow part, and is done
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    write_atomically(path.with_suffix(".png"), png.getvalue())
-    write_atomically(path.with_suffix(".pdf"), pdf.getvalue())
-    return png.getvalue()
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
 def colour(index: int) -> str:
@@ -194,10 +191,10 @@ def prediction_maps(maps: dict[str, list[list[list[float | None]]]]) -> Figure:
 
 
 def races(runs: Sequence[Run]) -> Figure:
-    figure, panels = _panels(len(runs), 2.2, 3)
-    teachers = list(dict.fromkeys(t for run in runs for t in run.diagnoses["recover"]["teachers"]))
-    for run, axes in zip(runs, panels, strict=True):
-        race = run.diagnoses["recover"]
+    held = [(run, race) for run in runs for race in recover.races(run.diagnoses["recover"])]
+    figure, panels = _panels(len(held), 2.2, 3)
+    teachers = list(dict.fromkeys(teacher for _, race in held for teacher in race["teachers"]))
+    for (run, race), axes in zip(held, panels, strict=True):
         for teacher, result in race["teachers"].items():
             points = [
                 (point["updates"], point["returns"][race["task"]]) for point in result["curve"]

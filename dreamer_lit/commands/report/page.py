@@ -7,18 +7,19 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from dreamer_lit import __version__
 from dreamer_lit.commands.report import figures, tables
 from dreamer_lit.commands.report.animations import animations_of
 from dreamer_lit.commands.report.comparison import Comparison, group, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.output import PAGE, Files
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.runs.atomic import write_atomically
+from dreamer_lit.runs.versions import __version__
 
 TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animate: bool) -> None:
+def page_files(runs: Sequence[Run], references: Sequence[Run], animate: bool) -> Files:
+    files: Files = {}
     comparisons = group(runs)
     scores = [ContinualScores(comparison, references) for comparison in comparisons]
     sections = []
@@ -26,15 +27,16 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
         suffix = f"_{number}" if len(comparisons) > 1 else ""
         sections.append(
             {
-                "tasks": [short_name(task) for task in comparison.tasks],
+                "title": comparison.title,
+                "complete": comparison.complete,
                 "score": comparison.score_name,
                 "averages": tables.averages(comparison),
                 "rooms": tables.room_accuracy(comparison),
                 "paired": tables.paired(comparison),
                 "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),
-                "figures": _figures(comparison, out / "figures", suffix),
-                "animations": _animations(comparison, out / "figures", suffix) if animate else [],
+                "figures": _figures(comparison, files, suffix),
+                "animations": _animations(comparison, files, suffix) if animate else [],
             }
         )
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
@@ -44,19 +46,20 @@ def write_page(runs: Sequence[Run], references: Sequence[Run], out: Path, animat
         version=__version__,
         sections=sections,
         unfinished=[run.name for run in runs if not run.complete],
+        copies=[(copy, run.name) for run in runs for copy in run.copies],
         runs=tables.run_list(runs),
         buffers=[found for run in runs if (found := _buffers(run))],
         colours=figures.COLOURS,
         diagnoses=[(run, shown) for run in runs if (shown := list(tables.diagnoses(run)))],
     )
-    write_atomically(out / "index.html", page)
+    return files | {PAGE: page.encode()}
 
 
 def _embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _figures(comparison: Comparison, folder: Path, suffix: str) -> dict[str, str]:
+def _figures(comparison: Comparison, files: Files, suffix: str) -> dict[str, str]:
     with figures.figure_style():
         drawn = {
             "retention": figures.retention(comparison),
@@ -75,13 +78,13 @@ def _figures(comparison: Comparison, folder: Path, suffix: str) -> dict[str, str
             drawn["maps"] = figures.prediction_maps(maps)
         if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
             drawn["races"] = figures.races(raced)
-        return {
-            name: _embedded(figures.save(f, folder / f"{name}{suffix}"), "png")
-            for name, f in drawn.items()
-        }
+        for name, figure in drawn.items():
+            rendered = figures.render(figure)
+            files |= {f"figures/{name}{suffix}.{kind}": rendered[kind] for kind in rendered}
+    return {name: _embedded(files[f"figures/{name}{suffix}.png"], "png") for name in drawn}
 
 
-def _animations(comparison: Comparison, folder: Path, suffix: str) -> list[dict[str, Any]]:
+def _animations(comparison: Comparison, files: Files, suffix: str) -> list[dict[str, Any]]:
     shown = []
     for arm, runs in enumerate(comparison.arms.values()):
         run = next((run for run in runs if run.folder.last.is_file()), None)
@@ -90,7 +93,7 @@ def _animations(comparison: Comparison, folder: Path, suffix: str) -> list[dict[
             clip = {"task": short_name(animation.task)}
             for kind, gif in (("playing", animation.playing), ("dreams", animation.dreams)):
                 if gif:
-                    write_atomically(folder / f"{kind}{suffix}_arm{arm}_task{index}.gif", gif)
+                    files[f"figures/{kind}{suffix}_arm{arm}_task{index}.gif"] = gif
                 clip[kind] = _embedded(gif, "gif") if gif else ""
             clips.append(clip)
         if run and clips:

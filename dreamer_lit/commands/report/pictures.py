@@ -38,9 +38,9 @@ def draw_frames(frames: Frames, space: ObservationAdapter) -> list[Image.Image]:
     if "image" in frames:
         images = frames["image"].numpy()
         return [fit(image[..., :3] if image.shape[-1] == 3 else image[..., -1]) for image in images]
-    if space.fields[0].layout == "minigrid":
-        views = frames["symbols"].numpy().reshape(-1, *space.fields[0].shape)
-        return [fit(render_minigrid_view(view)) for view in views]
+    if len(space.fields) == 1 and (field := space.fields[0]).shows_cells and len(field.shape) == 3:
+        views = frames["symbols"].numpy().reshape(-1, *field.shape)
+        return [fit(render_minigrid_view(view, field.layout != "minigrid")) for view in views]
     numbers = torch.cat([symlog(value.float()) for value in frames.values()], -1)[:, :MOST_BARS]
     return [_bars(row) for row in (numbers / numbers.abs().amax(0).clamp(min=1e-6)).tolist()]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from dreamer_lit.configuration.reading import read_mapping
+from dreamer_lit.configuration.identity import TASKS, Identity, differences, identity
 from dreamer_lit.datamodules.suites.minigrid import BAR
 from dreamer_lit.datamodules.tasks import parse_chain
 from dreamer_lit.errors import InputError
@@ -34,6 +34,26 @@ class Run:
     seconds: float | None = None
     seconds_by_part: dict[str, float] = field(default_factory=dict)
     diagnoses: dict[str, dict[str, Any]] = field(default_factory=dict)
+    identity: Identity = field(default_factory=dict)
+    copies: list[str] = field(default_factory=list)
+
+    @property
+    def chain(self) -> Identity:
+        """The part of the identity that returns depend on, whoever plays."""
+        return {
+            key: value
+            for key, value in self.identity.items()
+            if key.startswith(TASKS) and not key.endswith("].reward_scale")
+        }
+
+    def repeats(self, other: "Run") -> bool:
+        """Whether this is a copy of the other run, whole or from earlier on."""
+        ours, theirs = ([row | {"seconds": 0} for row in run.rows] for run in (self, other))
+        return (
+            (self.method, self.seed) == (other.method, other.seed)
+            and not differences(self.identity, other.identity)
+            and ours == theirs[: len(ours)]
+        )
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -79,7 +99,17 @@ def find_runs(paths: Sequence[str]) -> list[Run]:
                 f"The run in {folder} has a missing or malformed entry: {error}"
             ) from None
         runs[-1].name = folder.relative_to(root).as_posix()
-    return runs
+    return _without_copies(runs)
+
+
+def _without_copies(runs: list[Run]) -> list[Run]:
+    originals: list[Run] = []
+    for run in sorted(runs, key=lambda run: (not run.complete, -len(run.rows))):
+        if original := next(filter(run.repeats, originals), None):
+            original.copies.append(run.name)
+        else:
+            originals.append(run)
+    return [run for run in runs if any(run is original for original in originals)]
 
 
 def _search(path: Path) -> Iterator[Path]:
@@ -97,7 +127,7 @@ def _read_ours(folder: RunFolder) -> Run:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
         row |= {"phase": int(row["phase"]), "env_steps": int(row["env_steps"])}
         row["task"] = str(row["task"])
-    config = read_mapping(folder.config) if folder.config.is_file() else {}
+    config = folder.trained_config()
     tasks = summary.get("tasks") or dict.fromkeys(task for row in rows for task in row["returns"])
     bars = summary.get("bars") or _bars(config, list(tasks))
     diagnoses = {
@@ -116,7 +146,13 @@ def _read_ours(folder: RunFolder) -> Run:
         seconds=summary.get("seconds", rows[-1].get("seconds") if rows else None),
         seconds_by_part=summary.get("seconds_by_part", {}),
         diagnoses=diagnoses,
+        identity=_identity(config, list(bars)) | (rows[0].get("before", {}) if rows else {}),
     )
+
+
+def _identity(config: dict[str, Any], tasks: list[str]) -> Identity:
+    """A run with no config is known by its tasks' names alone."""
+    return identity(config | {"data": {"tasks": tasks} | config.get("data", {})})
 
 
 def _bars(config: dict[str, Any], tasks: list[str]) -> dict[str, float | None]:
@@ -146,4 +182,5 @@ def _read_published(folder: Path) -> Run:
     named = re.fullmatch(r"(.*)_s(\d+)", folder.name)
     arm, seed = (named[1], int(named[2])) if named else (folder.name, None)
     method = f"published_{PUBLISHED_ARMS.get(arm, arm)}"
-    return Run(RunFolder(folder), method, seed, dict.fromkeys(tasks.values(), BAR), rows)
+    bars: dict[str, float | None] = dict.fromkeys(tasks.values(), BAR)
+    return Run(RunFolder(folder), method, seed, bars, rows, identity=_identity({}, list(bars)))

@@ -3,10 +3,9 @@
 import csv
 import io
 from collections.abc import Sequence
-from pathlib import Path
 
+from dreamer_lit.commands.report.comparison import arms_of
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.runs.atomic import write_atomically
 
 COLUMNS = ("run", "method", "seed", "task", "final_retention", "fresh_return", "stability")
 
@@ -17,13 +16,13 @@ def as_text(name: str) -> str:
     return f"'{name}" if risky else name
 
 
-def write_results(runs: Sequence[Run], path: Path) -> None:
+def results_table(runs: Sequence[Run]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    for run in runs:
+    for arm, run in ((arm, run) for arm, alike in arms_of(runs).items() for run in alike):
         for task in run.tasks:
             figures = (run.final_retention(task), run.fresh.get(task), run.stability(task))
             seed = as_text(run.seed) if isinstance(run.seed, str) else run.seed
-            writer.writerow([as_text(run.name), as_text(run.method), seed, as_text(task), *figures])
-    write_atomically(path, text.getvalue())
+            writer.writerow([as_text(run.name), as_text(arm), seed, as_text(task), *figures])
+    return text.getvalue()

@@ -8,7 +8,7 @@ import numpy as np
 
 from dreamer_lit.commands.gauge import GAUGE_COLUMNS, gauge_remark, gauge_rows
 from dreamer_lit.commands.probe import COLUMNS as PROBE_COLUMNS
-from dreamer_lit.commands.recover import RACE_COLUMNS, race_rows
+from dreamer_lit.commands.recover import RACE_COLUMNS, race_rows, races
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.runs import Run
@@ -118,11 +118,11 @@ def _with_quartiles(values: Sequence[float]) -> str | None:
 
 def room_accuracy(comparison: Comparison) -> Table:
     found: dict[tuple[str, int], list[list[float]]] = {}
-    for run in comparison.runs:
+    for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
         for row in (row for row in run.rows if "prediction_map" in row):
             shares = row["prediction_map"]
             by_room = [*shares["accuracy"].values(), *shares["blocked_accuracy"].values()]
-            found.setdefault((run.method, row["phase"]), []).append(by_room)
+            found.setdefault((arm, row["phase"]), []).append(by_room)
     rows = [
         [*key, *(_with_interval(intervals.mean(room)) for room in zip(*by_seed, strict=True))]
         for key, by_seed in found.items()
@@ -147,6 +147,13 @@ def run_list(runs: Sequence[Run]) -> Table:
     return _table("Runs", columns, rows, STABILITY)
 
 
+def _when(diagnosis: dict[str, Any], run: Run) -> str:
+    if (read_at := diagnosis.get("round")) is None:
+        return ", from a round that was not recorded"
+    last = run.rows[-1].get("round") if run.rows else read_at
+    return f", after round {read_at}" + ("" if read_at == last else f" of {last}: not the latest")
+
+
 def diagnoses(run: Run) -> Iterator[Table]:
     if probe := run.diagnoses.get("probe"):
         rows = [
@@ -161,21 +168,24 @@ def diagnoses(run: Run) -> Iterator[Table]:
         note = (
             "A D ratio compares a head's discrimination with its value after the task's own phase."
         )
-        yield _table("Probes", ("task", "verdict", *PROBE_COLUMNS.values()), rows, note)
-    if race := run.diagnoses.get("recover"):
-        yield _table(f"Recovery race on {short_name(race['task'])}", RACE_COLUMNS, race_rows(race))
-    logged: dict[str, Any] = next(
-        (row["gauge"] for row in reversed(run.rows) if row.get("gauge")), {}
-    )
-    readings = {
-        task: {"offline": reading, "ground_truth": None} for task, reading in logged.items()
-    }
-    for task, found in run.diagnoses.get("gauge", {}).get("tasks", readings).items():
+        yield _table(
+            "Probes" + _when(probe, run), ("task", "verdict", *PROBE_COLUMNS.values()), rows, note
+        )
+    for race in races(run.diagnoses.get("recover")):
+        title = f"Recovery race on {short_name(race['task'])}{_when(race, run)}"
+        yield _table(title, RACE_COLUMNS, race_rows(race))
+    logged: Any = next((row for row in reversed(run.rows) if row.get("gauge")), {"gauge": {}})
+    readings = {t: {"offline": read, "ground_truth": None} for t, read in logged["gauge"].items()}
+    gauge = run.diagnoses.get("gauge") or {"round": logged.get("round"), "tasks": readings}
+    for task, found in gauge["tasks"].items():
         both = (found["offline"], found["ground_truth"])
         shown = len(GAUGE_COLUMNS) if found["ground_truth"] else 3
         rows = [row[:shown] for row in gauge_rows(*both)]
         yield _table(
-            f"Grading gauge on {short_name(task)}", GAUGE_COLUMNS[:shown], rows, gauge_remark(*both)
+            f"Grading gauge on {short_name(task)}{_when(gauge, run)}",
+            GAUGE_COLUMNS[:shown],
+            rows,
+            gauge_remark(*both),
         )
     if routed := next(
         (row["router_accuracy"] for row in reversed(run.rows) if "router_accuracy" in row), None

@@ -60,6 +60,7 @@ model:
       bin_power: 2.0
       uniform_mix: 0.01
     world:
+      adam_betas: [0.9, 0.999]
       learning_rate: 0.002
       adam_eps: 1.0e-08
       clip: 100.0

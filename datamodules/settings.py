@@ -1,0 +1,87 @@
+"""The DataModule's settings, by the part that they configure."""
+
+from dataclasses import dataclass, fields
+
+from dreamer_lit.errors import InputError, require_at_least, require_non_negative, require_positive
+
+IMAGE_SIZES = (8, 16, 32, 64, 128, 256)
+
+
+@dataclass
+class Collection:
+    """How environments are stepped.
+
+    Args:
+        num_envs: Environments stepped side by side.
+        steps_per_round: Environment steps in a round, rounded up to a multiple of num_envs.
+    """
+
+    num_envs: int = 32
+    steps_per_round: int = 4800
+
+    def __post_init__(self) -> None:
+        require_positive(**vars(self))
+
+
+@dataclass
+class Prefill:
+    """The round that opens a phase, in which the explorer acts.
+
+    Args:
+        prefill_steps: Its environment steps.
+        prefill_every_phase: If false, only the first phase has one.
+        pretrain_updates: Updates after the first prefill.
+        prefill_updates: Updates after each later prefill.
+    """
+
+    prefill_steps: int = 24_000
+    prefill_every_phase: bool = True
+    pretrain_updates: int = 200
+    prefill_updates: int = 200
+
+    def __post_init__(self) -> None:
+        require_positive(pretrain_updates=self.pretrain_updates)
+        require_positive(prefill_updates=self.prefill_updates)
+
+
+@dataclass
+class Batches:
+    """The shape of a training batch.
+
+    Args:
+        batch_size: Sequences in a batch.
+        sequence_length: Rows in a sequence.
+        burn_in: Rows before each sequence that Dreamer filters first, and learns nothing from.
+            Without them a short sequence starts with no memory of how it got there.
+    """
+
+    batch_size: int = 24
+    sequence_length: int = 14
+    burn_in: int = 14
+
+    def __post_init__(self) -> None:
+        require_positive(batch_size=self.batch_size)
+        require_at_least(2, sequence_length=self.sequence_length)
+        require_non_negative(burn_in=self.burn_in)
+
+
+@dataclass
+class Images:
+    """How pictures reach the agent.
+
+    Args:
+        image_size: Images are resized to this square.
+        minigrid_pixels: Show MiniGrid's cells as pixels, not symbols.
+    """
+
+    image_size: int = 64
+    minigrid_pixels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.image_size not in IMAGE_SIZES:
+            raise InputError(f"image_size must be one of {IMAGE_SIZES}, but is {self.image_size}.")
+
+
+GROUPS = {"collection": Collection, "prefill": Prefill, "batches": Batches, "images": Images}
+# No two groups share a name, so a setting can be given without its group.
+GROUP_OF = {field.name: group for group, kind in GROUPS.items() for field in fields(kind)}

@@ -1,0 +1,155 @@
+"""Manual optimisation in the trainer's precision, for an agent and its callbacks alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from dreamer_lit.agents.losses import LossLog
+from dreamer_lit.agents.scaling import LossScales
+from dreamer_lit.batch import Batch
+
+
+class Optimising(LightningModule):
+    """Takes one update for each batch, and has Lightning count it as one step.
+
+    Attributes:
+        frozen: Names of optimisers that take no steps.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.frozen: set[str] = set()
+        self.loss_log = LossLog()
+        self.named_optimizers: dict[str, Optimizer] = {}
+        self.loss_scales = LossScales()
+        self.timed: Callable[[str], AbstractContextManager] = nullcontext
+        self._is_uncounted = False
+
+    def build_optimizers(self) -> dict[str, Optimizer]:
+        raise NotImplementedError
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        """Learn from one batch, and return the figures to log."""
+        raise NotImplementedError
+
+    def run_update(self, batch: Batch) -> dict[str, Tensor]:
+        return self.update(batch)
+
+    def adam(
+        self,
+        part: nn.Module,
+        learning_rate: float,
+        clip: float,
+        eps: float = 1e-8,
+        betas: tuple[float, float] = (0.9, 0.999),
+    ) -> torch.optim.Adam:
+        """An optimiser for `optimize`, which reads the clipping norm from it."""
+        weights = [weight for weight in part.parameters() if weight.requires_grad]
+        group = {"params": weights, "clip": clip}
+        on_gpu = self.device.type == "cuda"
+        return torch.optim.Adam([group], learning_rate, betas, eps, fused=True, capturable=on_gpu)
+
+    @contextmanager
+    def precision(self) -> Iterator[None]:
+        """The trainer's autocast, for forward passes outside `training_step`."""
+        if self._trainer is None:
+            yield
+            return
+        with self.trainer.precision_plugin.forward_context():
+            yield
+        torch.clear_autocast_cache()
+
+    def optimize(
+        self, loss: Tensor, optimizer: str | Optimizer, also: Sequence[Optimizer] = ()
+    ) -> None:
+        """Backward, unscale, clip and step, with a named optimiser or one from `adam`.
+
+        The optimisers in `also` hold further weights of the same loss.
+        """
+        if isinstance(optimizer, str):
+            if optimizer in self.frozen:
+                return
+            optimizer = self.named_optimizers[optimizer]
+        for each in (optimizer, *also):
+            each.zero_grad()
+        with torch.autocast(self.device.type, enabled=False):
+            if self._trainer is None:
+                loss.backward()
+                for each in (*also, optimizer):
+                    self._step_alone(each)
+            else:
+                scaler = self.loss_scales.lend(self.trainer.precision_plugin, optimizer, loss)
+                self.manual_backward(loss)
+                for each in also:  # first, since the trainer's step moves the scale
+                    self._step_alone(each, scaler)
+                self._step_in_trainer(optimizer)
+        torch.clear_autocast_cache()  # its casts of the weights are now stale
+
+    def _step_alone(self, optimizer: Optimizer, scaler: Any = None) -> None:
+        self.on_before_optimizer_step(optimizer)
+        if scaler and _has_gradients(optimizer):
+            scaler.step(optimizer)
+        else:
+            optimizer.step()
+
+    def _step_in_trainer(self, optimizer: Optimizer) -> None:
+        if self._is_uncounted and optimizer in self.trainer.optimizers:
+            # `global_step`, and so `max_steps`, counts the steps of Lightning's wrappers.
+            self._is_uncounted, wrappers = False, self.optimizers()
+            listed: Any = wrappers if isinstance(wrappers, list) else [wrappers]
+            listed[self.trainer.optimizers.index(optimizer)].step()
+        else:
+            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        if not _has_gradients(optimizer):
+            return
+        scaler = self._trainer and getattr(self.trainer.precision_plugin, "scaler", None)
+        if scaler and optimizer.defaults.get("fused"):
+            scaler.unscale_(optimizer)  # Lightning leaves this to a fused step, after clipping
+        for group in optimizer.param_groups:
+            if "clip" in group:
+                nn.utils.clip_grad_norm_(group["params"], group["clip"], foreach=True)
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        self.named_optimizers = self.build_optimizers()
+        for name, optimizer in self.named_optimizers.items():
+            optimizer.param_groups[0]["name"] = name
+            optimizer.register_load_state_dict_pre_hook(keep_configured_rates)
+        return list(self.named_optimizers.values())
+
+    def training_step(self, batch: Batch, index: int) -> None:
+        self._is_uncounted = True
+        with self.timed("updates"):
+            self.loss_log.add(self.run_update(batch))
+        if self._is_uncounted:  # a CUDA graph took the steps, or every part is frozen
+            self._count_with_an_empty_step()
+        if self.trainer.is_last_batch:
+            self.loss_log.means()  # a NaN is named here, before any callback meets it
+
+    def _count_with_an_empty_step(self) -> None:
+        plugin, optimizer = self.trainer.precision_plugin, self.trainer.optimizers[0]
+        optimizer.zero_grad()
+        scaler = getattr(plugin, "scaler", None)
+        vars(plugin)["scaler"] = None  # it refuses a step with no gradients
+        self._step_in_trainer(optimizer)
+        vars(plugin)["scaler"] = scaler
+
+
+def _has_gradients(optimizer: Optimizer) -> bool:
+    return any(p.grad is not None for group in optimizer.param_groups for p in group["params"])
+
+
+def keep_configured_rates(optimizer: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
+    """A saved optimiser's moments, with the rates and device flags that are configured now."""
+    return saved | {"param_groups": optimizer.state_dict()["param_groups"]}
+
+
+def load_moments(optimizer: Optimizer, saved: dict[str, Any]) -> None:
+    optimizer.load_state_dict(keep_configured_rates(optimizer, saved))

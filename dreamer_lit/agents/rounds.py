@@ -1,0 +1,133 @@
+"""Runs Lightning's epochs as rounds. Every agent adds this callback, after all of the user's."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+
+from dreamer_lit.described import Described, describe
+from dreamer_lit.errors import InputError
+from dreamer_lit.runs.migrations import migrate_checkpoint
+from dreamer_lit.runs.versions import FORMAT_VERSION
+from dreamer_lit.runs.yaml_text import dump_yaml
+
+
+def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = True) -> None:
+    """Log every number of a nested mapping as `outer/inner`, and the mean of any `returns`."""
+    scalars = dict(_scalars(figures))
+    if returns := figures.get("returns"):
+        scalars["returns/mean"] = fmean(returns.values())
+    # float32 would round the step axis above 16.7 million.
+    exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in scalars.items()}
+    agent.log_dict(exact, logger=None if logger else False, batch_size=1)
+
+
+def _scalars(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _scalars(inner, f"{name}/{key}" if name else str(key))
+    elif isinstance(number := describe(value), int | float):
+        yield name, float(number)
+
+
+def _data(trainer: Trainer) -> Any:
+    return trainer.datamodule  # type: ignore[attr-defined]
+
+
+class RoundLoop(Callback):
+    """Closes each round: calls the phase's hooks, logs the round, and stops at the chain's end."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if trainer.world_size > 1:
+            raise InputError("Training uses one device. Set --trainer.devices=1.")
+        self._validation_limit = trainer.limit_val_batches
+        if stage == "fit":
+            _refuse_other_ends(trainer)
+            trainer.limit_val_batches = 0  # validation would come before the round's rehearsal
+            # Rounds differ in length.
+            trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        trainer.limit_val_batches = self._validation_limit
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
+            logger.log_hyperparams(_settings(trainer))
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        progress, pl_module.timed = _data(trainer).progress, _data(trainer).clock.timed
+        trainer.should_stop |= progress.finished
+        # A monitor needs the last returns, even if the first round after resuming has none.
+        log_figures(pl_module, {"returns": progress.latest_returns}, logger=False)
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
+        pl_module.on_round_start(_data(trainer).progress.position)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        data = _data(trainer)
+        data.progress.record["losses"] = pl_module.loss_log.drain()
+        if data.progress.phase_ends:
+            for callback in trainer.callbacks:  # type: ignore[attr-defined]
+                if hook := getattr(callback, "on_phase_end", None):
+                    hook(pl_module, data)
+        row = data.finish_round()
+        with data.clock.timed("logging"):
+            log_figures(pl_module, row | {"step": row["env_steps"]})
+        trainer.should_stop |= data.progress.finished
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["format_version"] = FORMAT_VERSION
+        checkpoint["config"] = dump_yaml({"format_version": FORMAT_VERSION} | _settings(trainer))
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        migrate_checkpoint(checkpoint)
+        if "loops" in checkpoint:
+            _start_a_new_epoch(checkpoint["loops"]["fit_loop"])
+
+
+def _refuse_other_ends(trainer: Any) -> None:
+    for name in ("min_epochs", "min_steps"):
+        if (getattr(trainer, name) or 0) > 1:
+            raise InputError(
+                f"trainer.{name} is not supported, since a run ends with its chain. "
+                "Set --task_switch.min_steps."
+            )
+    limit = trainer.limit_train_batches
+    if not trainer.fast_dev_run and (limit != 1.0 or isinstance(limit, int)):
+        raise InputError(
+            "trainer.limit_train_batches is not supported. "
+            "Set --data.steps_per_round and --data.pattern."
+        )
+
+
+def _settings(trainer: Trainer) -> dict[str, Any]:
+    """What was constructed, laid out as a config is."""
+    data = _data(trainer)
+    callbacks = [
+        describe(callback if isinstance(callback, Described) else type(callback))
+        for callback in trainer.callbacks  # type: ignore[attr-defined]
+        if not isinstance(callback, Checkpoint | ProgressBar | RoundLoop)
+    ]
+    return {
+        "seed_everything": data.seed,
+        "model": describe(trainer.lightning_module),
+        "data": data.settings(),
+        "trainer": {"callbacks": callbacks},
+    }
+
+
+def _start_a_new_epoch(saved_loop: dict[str, Any]) -> None:
+    """Under `max_steps`, Lightning would go on within the saved epoch. A round is never entered."""
+    for key in ("epoch_progress", "epoch_loop.batch_progress"):
+        for span in ("total", "current"):
+            counts = saved_loop[key][span]
+            saved_loop[key][span] = dict.fromkeys(counts, counts["ready"])
+    batches = saved_loop["epoch_loop.batch_progress"]
+    batches |= {"current": dict.fromkeys(batches["current"], 0), "is_last_batch": False}

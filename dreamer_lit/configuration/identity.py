@@ -1,0 +1,80 @@
+"""What makes two runs alike. Resuming, sweeps and reports all ask here.
+
+A run's identity is its tasks with their arguments and order, its agent, its data settings and its
+callbacks. Its seed, label, paths, threads and the Trainer's other settings are no part of it.
+"""
+
+import math
+import re
+from typing import Any
+
+from dreamer_lit.configuration.layers import flatten, full_name
+from dreamer_lit.datamodules.tasks import parse_task
+from dreamer_lit.errors import InputError
+from dreamer_lit.runs.migrations import migrate_config
+from dreamer_lit.runs.yaml_text import as_list
+
+TASKS = "data.tasks"
+Identity = dict[str, Any]
+Changes = dict[str, tuple[Any, Any]]
+_LEFT_OUT = ("seed_everything", "method", "threads", "report", "model.compile", TASKS)
+_PATH = re.compile(r"(.*\.)?(checkpoint|dirpath|lead_in|\w+_dir)")
+
+
+def identity(config: dict[str, Any]) -> Identity:
+    """By flag name. A setting that is null is absent."""
+    config = migrate_config(config, "The config")
+    callbacks = as_list((config.pop("trainer", None) or {}).get("callbacks"))
+    named = {full_name(key): value for key, value in flatten(config)}
+    found = _tasks(as_list(named.get(TASKS))) | _without_paths(named)
+    for place, callback in enumerate(callbacks):
+        found |= _without_paths(dict(flatten({f"trainer.callbacks.{place}": callback})))
+    return {key: _comparable(value) for key, value in found.items() if value not in (None, {}, [])}
+
+
+def differences(before: Identity, after: Identity) -> Changes:
+    pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    return {key: (old, new) for key, (old, new) in pairs.items() if repr(old) != repr(new)}
+
+
+def task_keys(name: str) -> str:
+    """What every setting of one task starts with."""
+    return f"{TASKS}[{name}]."
+
+
+def _without_paths(named: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in named.items() if k not in _LEFT_OUT and not _PATH.fullmatch(k)}
+
+
+def _tasks(written: list[Any]) -> Identity:
+    found: Identity = {TASKS: []}
+    for setting in written:
+        try:
+            task = dict(vars(parse_task(setting)))  # another spelling is the same task
+        except InputError:  # its environment is not installed here
+            task = dict(setting) if isinstance(setting, dict) else {"id": setting}
+        found[TASKS].append(name := task.pop("name", task.get("id")))
+        kwargs = task.pop("kwargs", None)
+        for key, value in kwargs.items() if isinstance(kwargs, dict) else ():
+            # In a list, since a null or empty argument is not an absent one.
+            task[f"kwargs.{key}"] = [bool(value) if key == "lead_in" else value]
+        found |= {task_keys(name) + key: value for key, value in task.items()}
+    return found
+
+
+def _comparable(value: Any) -> Any:
+    """Equal settings get an equal `repr`, whatever the order of their keys."""
+    if isinstance(value, dict):
+        return {key: _comparable(value[key]) for key in sorted(value, key=repr)}
+    if isinstance(value, list | tuple):
+        return [_comparable(inner) for inner in value]
+    is_whole = isinstance(value, float) and math.isfinite(value) and value.is_integer()
+    return int(value) if is_whole else value
+
+
+def in_words(key: str, value: Any) -> str:
+    """A setting's value, short enough for a label."""
+    if isinstance(value, list) and "].kwargs." in key:
+        (value,) = value
+    text = "none" if value is None else re.sub(r"^dreamer_lit\.(\w+\.)?", "", str(value))
+    return text if len(text) <= 60 else f"{text[:57]}..."

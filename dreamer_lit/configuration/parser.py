@@ -1,0 +1,110 @@
+"""Every setting of a run, and how layers resolve to one whole set of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, get_args, get_type_hints
+
+import yaml
+from jsonargparse import ArgumentParser, Namespace, lazy_instance, set_dumper
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.cli import LightningArgumentParser
+
+from dreamer_lit import callbacks
+from dreamer_lit.agents.base import Agent
+from dreamer_lit.configuration.layers import Layer, verbatim
+from dreamer_lit.configuration.stacking import stack
+from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.module import CHAIN4
+from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.errors import InputError
+from dreamer_lit.runs.yaml_text import dump_yaml
+
+# Name: (accepted class, default class). At a round's end they run in this order, with the user's
+# own callbacks before the task switch.
+SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
+    "transfer": (callbacks.WorldModelTransfer, None),
+    "freeze": (callbacks.Freeze, None),
+    "rehearsal": (callbacks.Rehearsal, callbacks.DreamRehearsal),
+    "consolidation": (callbacks.Consolidation, None),
+    "exploration": (callbacks.Exploration, None),
+    "prediction_map": (callbacks.PredictionMap, None),
+    "frozen_heads": (callbacks.FrozenHeads, None),
+    "gauge": (callbacks.GradingGauge, callbacks.GradingGauge),
+    "evaluation": (callbacks.Evaluation, callbacks.Evaluation),
+    "probe": (callbacks.Probe, None),
+    "task_switch": (callbacks.TaskSwitch, callbacks.UntilCompetent),
+}
+_REQUIRED = {"model": Agent, "data": ReplayDataModule, "seed_everything": int}
+
+set_dumper("yaml", dump_yaml)  # the parser's own writes the text "1e-4" as it reads a number
+
+
+def add_run_arguments(parser: LightningArgumentParser) -> None:
+    add = parser.add_argument
+    parser.add_lightning_class_args(Trainer, "trainer")
+    parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
+    parser.add_subclass_arguments(
+        Agent, "model", default=lazy_instance(Dreamer), fail_untyped=False, help="The agent."
+    )
+    parser.add_class_arguments(ReplayDataModule, "data", skip={"tasks"}, instantiate=False)
+    add("--threads", type=int | None, help="CPU threads; by default, torch's choice.")
+    add("--report", type=bool, default=True, help="Write the run's report at the end.")
+    for slot, (accepted, default) in SLOTS.items():
+        start = default and lazy_instance(default)
+        add(f"--{slot}", type=accepted | None, default=start, help="A class, or null for none.")
+    # These are here for --help. Their values never pass through the parser, which would re-read
+    # text such as "1e3" as a number.
+    add("--data.tasks", help="Gymnasium ids, or mappings with an id; by default, chain4's.")
+    add("--run_dir", help="The run folder. An existing run is continued.")
+    add("--ckpt_path", help="Start a new run from this checkpoint.")
+    add("--method", help="The run's label in reports.")
+
+
+@dataclass
+class Resolved:
+    parser: ArgumentParser
+    config: Namespace
+    method: str
+    tasks: Any
+
+    def settings(self) -> dict[str, Any]:
+        """As primitives, with every default spelled out."""
+        settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        del settings["run_dir"], settings["ckpt_path"]
+        settings["data"] = {"tasks": None} | settings["data"] | {"tasks": self.tasks}
+        return {"method": None} | settings | {"method": self.method}
+
+
+def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Resolved:
+    if parser is None:
+        parser = LightningArgumentParser(exit_on_error=False)
+        parser.add_argument("--config", action="config")
+        parser.add_argument("--seed_everything", type=bool | int, default=1)
+        add_run_arguments(parser)
+    config = stack(parser, layers)
+    settings = config.as_dict()
+    for key, expected in (
+        _REQUIRED | {slot: kind | None for slot, (kind, _) in SLOTS.items()}
+    ).items():
+        _refuse_blanks(settings.get(key), expected, key)
+    if (seed := config.seed_everything) is False or not 0 <= seed < 2**32:
+        raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
+    if not isinstance(method := verbatim(layers, "method", "dream_rehearsal"), str):
+        raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
+    return Resolved(parser, config, method, verbatim(layers, "data.tasks", list(CHAIN4)))
+
+
+def _refuse_blanks(value: Any, expected: Any, key: str) -> None:
+    """The parser lets a setting that was left empty through, as None."""
+    if value is None and type(None) not in get_args(expected):
+        raise InputError(f"{key} is empty. Give it a value, or remove it to get the default.")
+    if not isinstance(value, dict):
+        return
+    if "class_path" in value:
+        expected, value = resolve_name(value["class_path"]), value.get("init_args", {})
+    if isinstance(expected, type) and expected.__module__.startswith("dreamer_lit."):
+        hints = get_type_hints(expected.__init__)  # type: ignore[misc]
+        for name in (value.keys() & hints.keys()) - {"tasks"}:
+            _refuse_blanks(value[name], hints[name], f"{key}.{name}")

@@ -1,0 +1,91 @@
+"""The Trainer's settings: defaults, and those that cannot work here."""
+
+from typing import Any
+
+import torch
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from dreamer_lit.errors import InputError
+from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.runs.yaml_text import as_list
+
+TRAINER_DEFAULTS = {"max_epochs": -1, "devices": 1, "enable_model_summary": False}
+PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
+_EVALUATION = "Set --evaluation.every, .episodes and .fresh_episodes."
+# Setting: (the values that do no harm, what to use instead).
+UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
+    "gradient_clip_val": ((None,), "Set the agent's own clip, such as --model.world.clip."),
+    "accumulate_grad_batches": ((1,), "Raise --data.batch_size."),
+    "overfit_batches": ((0,), "Use --config smoke."),
+    "gradient_clip_algorithm": ((None, "norm"), "The agents clip by norm."),
+    "val_check_interval": ((None,), _EVALUATION),
+    "check_val_every_n_epoch": ((1,), _EVALUATION),
+    "limit_val_batches": ((None, 1), _EVALUATION),
+    "limit_test_batches": ((None, 1), _EVALUATION),
+    "num_sanity_val_steps": ((None, 0), _EVALUATION),
+    "reload_dataloaders_every_n_epochs": ((0, 1), "Every round has its own batches."),
+    "model_registry": ((None,), "Add the registry's own checkpoint callback."),
+    "barebones": ((False,), "A run folder needs checkpoints."),
+    "enable_checkpointing": ((None, True), "A run folder needs checkpoints."),
+}
+
+
+def tune_torch(threads: int | None) -> None:
+    if threads:
+        torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    # On a GPU, fp32 matrix products use TF32.
+    torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
+
+
+def trainer_arguments(settings: dict[str, Any], folder: RunFolder | None) -> dict[str, Any]:
+    """With no folder, nothing is written unless a logger is named."""
+    _refuse_unsupported(settings)
+    settings = dict(settings)
+    if settings["devices"] in ("auto", -1, "-1"):
+        settings["devices"] = 1
+    if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
+        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    settings["strategy"] = "auto"  # by its name, single_device is always the CPU
+    if settings["logger"] in (None, True):
+        own = folder and TensorBoardLogger(folder.path, "tensorboard", "", default_hp_metric=False)
+        settings["logger"] = own or False
+    if folder:
+        settings["default_root_dir"] = folder.path
+    else:
+        settings["enable_checkpointing"] = any(
+            isinstance(callback, Checkpoint) for callback in as_list(settings["callbacks"])
+        )
+    # One process, whatever Slurm or MPI variables are set around it.
+    settings["plugins"] = [*as_list(settings["plugins"]), LightningEnvironment()]
+    return settings
+
+
+def _refuse_unsupported(settings: dict[str, Any]) -> None:
+    devices = settings["devices"]
+    if isinstance(devices, str) and "," in devices:
+        devices = [part for part in devices.split(",") if part.strip()]
+    if devices in (-1, "-1"):
+        devices = max(1, torch.cuda.device_count())
+    count = (
+        len(devices) if isinstance(devices, list) else int(devices) if str(devices).isdigit() else 1
+    )
+    if (
+        count > 1
+        or settings["num_nodes"] > 1
+        or settings["strategy"] not in ("auto", "single_device")
+    ):
+        raise InputError(
+            "Training on more than one device is not supported. Set --trainer.devices=1, and use "
+            "`dreamer-lit sweep` to run one seed on each device."
+        )
+    if settings["precision"] not in PRECISIONS:
+        raise InputError(
+            f"trainer.precision={settings['precision']} is not supported. "
+            "Use 32-true, bf16-mixed or 16-mixed."
+        )
+    for key, (harmless, instead) in UNSUPPORTED.items():
+        if settings[key] not in harmless:
+            raise InputError(f"trainer.{key}={settings[key]} is not supported. {instead}")

@@ -1,0 +1,55 @@
+"""The sizes that Dreamer's networks are built from. The defaults are the `small` size."""
+
+from dataclasses import dataclass
+
+from dreamer_lit.errors import require_at_least, require_fraction, require_positive
+
+
+@dataclass
+class Architecture:
+    """Widths and depths of the networks.
+
+    Args:
+        deter: Width of the GRU.
+        hidden: Width of every dense hidden layer.
+        latents: Number of categorical latents.
+        classes: Classes in each latent.
+        cnn_depth: Channels of the first convolution; each later one doubles them.
+        coder_layers: Hidden layers of the symbol and vector encoders and decoders.
+        head_layers: Hidden layers of the reward and continue heads.
+        actor_layers: Hidden layers of the actor.
+        critic_layers: Hidden layers of the critic.
+        bins: Two-hot bins of the reward head and the critic.
+        bin_limit: The outermost bin, in symlog units.
+        bin_power: 1 spaces the bins evenly; more packs them near zero.
+        uniform_mix: Share of the uniform distribution in latents and discrete actions.
+    """
+
+    deter: int = 256
+    hidden: int = 192
+    latents: int = 12
+    classes: int = 16  # one CPU vector
+    cnn_depth: int = 8
+    coder_layers: int = 1
+    head_layers: int = 1
+    actor_layers: int = 2
+    critic_layers: int = 2
+    bins: int = 63
+    bin_limit: float = 12.0
+    bin_power: float = 2.0
+    uniform_mix: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_positive(**vars(self))
+        require_fraction(uniform_mix=self.uniform_mix)
+        require_at_least(2, bins=self.bins, classes=self.classes)
+
+    @property
+    def stoch(self) -> int:
+        """Width of the joined one-hot latents."""
+        return self.latents * self.classes
+
+    @property
+    def features(self) -> int:
+        """Width of a state: the recurrent part, then the latents."""
+        return self.deter + self.stoch

@@ -1,0 +1,162 @@
+"""The recurrent state-space model."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from dreamer_lit.networks import categorical
+from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.architecture import Architecture
+from dreamer_lit.networks.layers import Norm, linear, mlp
+
+MakeHead = Callable[[Architecture], nn.Module]
+
+
+class State(NamedTuple):
+    deter: Tensor  # [..., D]
+    stoch: Tensor  # [..., latents * classes], one-hot in each latent
+
+    @property
+    def features(self) -> Tensor:
+        return torch.cat([self.deter, self.stoch], -1)
+
+
+class Rows(NamedTuple):
+    """What the time loop reads, each [T, B, ...]. Actions and embeddings are projected."""
+
+    first: Tensor
+    actions: Tensor
+    embeds: Tensor
+    noise: Tensor
+
+
+def standard_prior(size: Architecture) -> nn.Module:
+    """From the recurrent state to the logits of the next latents."""
+    return mlp(size.deter, size.hidden, 1, size.stoch)
+
+
+class RSSM(nn.Module):
+    """Layers that read two inputs are split in two, so that the part known ahead of the time loop
+    (action, embedding) is computed for all steps at once.
+    """
+
+    def __init__(
+        self, action_size: int, embed_size: int, size: Architecture, prior: MakeHead
+    ) -> None:
+        super().__init__()
+        deter, hidden, stoch = size.deter, size.hidden, size.stoch
+        self.deter, self.latents, self.classes = deter, size.latents, size.classes
+        self.uniform_mix, self.feature_size = size.uniform_mix, size.features
+        self.initial_deter = nn.Parameter(torch.zeros(deter))
+        self.from_stoch = linear(stoch, hidden, bias=False)
+        self.from_action = linear(action_size, hidden, bias=False)
+        self.input_norm = Norm(hidden)
+        self.gates = linear(hidden + deter, 3 * deter, bias=False)
+        self.gate_norm = Norm(3 * deter)
+        self.prior_net = prior(size)
+        self.from_deter = linear(deter, hidden, bias=False)
+        self.from_embed = linear(embed_size, hidden, bias=False)
+        self.posterior_norm = Norm(hidden)
+        self.to_posterior = linear(hidden, stoch, bias=False)
+        self.posterior_bias = nn.Parameter(torch.zeros(stoch))
+
+    def initial(self, batch: int) -> State:
+        deter = self.initial_deter.tanh()[None]
+        logits = self.prior_net(deter).detach().float().view(1, self.latents, self.classes)
+        stoch = categorical.most_likely(logits).flatten(-2)
+        return State(deter.expand(batch, -1), stoch.expand(batch, -1))
+
+    def split(self, features: Tensor) -> State:
+        return State(features[..., : self.deter], features[..., self.deter :])
+
+    def prior(self, deter: Tensor) -> Tensor:
+        """Probabilities [..., latents, classes] of the next latent, before its observation."""
+        return self._probs(self.prior_net(deter), self.uniform_mix)
+
+    def imagine(
+        self, starts: Tensor, actor: Actor, noise: Tensor, temperature: float
+    ) -> tuple[Tensor, Tensor]:
+        """Features [H, N, F] and the actor's samples, from starts [N, F] and H - 1 noises."""
+        state = State(*(part.contiguous() for part in self.split(starts)))
+        features, actions = [starts], [actor.act(starts)]
+        for draw in noise:
+            state = self.imagine_step(state, actions[-1], draw, temperature)
+            features.append(state.features)
+            actions.append(actor.act(features[-1]))
+        return torch.stack(features), torch.stack(actions)
+
+    def imagine_step(
+        self, state: State, action: Tensor, noise: Tensor, temperature: float = 1.0
+    ) -> State:
+        """One step without an observation. `noise` is uniform, [B, latents, 1].
+
+        A temperature below 1 sharpens the prior's logits, and shrinks its uniform mix alike.
+        """
+        deter = self.recur(state, self.from_action(action.clamp(-1, 1)))
+        logits = self.prior_net(deter).float() / temperature
+        probs = self._probs(logits, self.uniform_mix ** (1 / temperature))
+        return State(deter, categorical.sample_one_hot(probs, noise).flatten(-2))
+
+    def observe(
+        self,
+        embeds: Tensor,
+        action: Tensor,
+        first: Tensor,
+        state: State | None = None,
+        sample: bool = True,
+    ) -> tuple[State, Tensor]:
+        """Filter [T, B, ...] rows to posterior states and their probabilities.
+
+        `embeds` have been through `from_embed`. A first row starts again from the initial state,
+        as row 0 does when `state` is None.
+        """
+        steps, batch = first.shape
+        # Acting takes one step at a time, and seldom needs the initial state.
+        goes_on = steps == 1 and state is not None and first.is_cpu and not first.any()
+        initial = state if goes_on and state else self.initial(batch)
+        if state is None:
+            state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])
+        actions = self.from_action(action.clamp(-1, 1) * ~first[..., None])
+        noise = torch.rand(steps, batch, self.latents, 1, device=embeds.device)
+        return self.scan(Rows(first, actions, embeds, noise), state, initial, sample)
+
+    def scan(self, rows: Rows, state: State, initial: State, sample: bool) -> tuple[State, Tensor]:
+        """The time loop of `observe`."""
+        outputs = []
+        for first, action, embed, draw in zip(*rows, strict=True):
+            restart = first[:, None]
+            state = State(
+                torch.where(restart, initial.deter, state.deter),
+                torch.where(restart, initial.stoch, state.stoch),
+            )
+            state, probs = self.observe_step(state, action, embed, draw if sample else None)
+            outputs.append((*state, probs))
+        deter, stoch, probs = (torch.stack(part) for part in zip(*outputs, strict=True))
+        return State(deter, stoch), probs
+
+    def observe_step(
+        self, state: State, action: Tensor, embed: Tensor, noise: Tensor | None
+    ) -> tuple[State, Tensor]:
+        """`action` and `embed` are already projected. No noise gives the most likely latent."""
+        deter = self.recur(state, action)
+        hidden = silu(self.posterior_norm(self.from_deter(deter) + embed))
+        probs = self._probs(self.to_posterior(hidden) + self.posterior_bias, self.uniform_mix)
+        if noise is None:
+            one_hot = categorical.most_likely(probs.detach())
+        else:
+            one_hot = categorical.sample_one_hot(probs, noise)
+        return State(deter, categorical.straight_through(one_hot, probs).flatten(-2)), probs
+
+    def recur(self, state: State, action: Tensor) -> Tensor:
+        """The LayerNorm GRU, on a projected action. Its state always stays in fp32."""
+        inputs = silu(self.input_norm(self.from_stoch(state.stoch) + action))
+        gates = self.gate_norm(self.gates(torch.cat([inputs, state.deter], -1)))
+        reset, candidate, update = gates.float().chunk(3, -1)
+        return state.deter.lerp((reset.sigmoid() * candidate).tanh(), (update - 1).sigmoid())
+
+    def _probs(self, logits: Tensor, uniform_mix: float) -> Tensor:
+        logits = logits.unflatten(-1, (self.latents, self.classes))
+        return categorical.mixed_probs(logits, uniform_mix)

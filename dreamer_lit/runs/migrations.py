@@ -1,0 +1,81 @@
+"""Brings what earlier releases stored up to the current format, as it is read.
+
+Format 2 changed what some tasks and Trainer flags mean, so a format 1 config gets the values that
+it ran with spelled out. Replay chunks, metrics and summaries are the same in both.
+"""
+
+import copy
+import re
+from typing import Any
+
+from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
+from dreamer_lit.runs.yaml_text import SAVED, dump_yaml, parse_yaml
+
+# Format 1 accepted these, though they did nothing or ran a chain past its end.
+_IDLE_FLAGS = (
+    "min_epochs",
+    "min_steps",
+    "val_check_interval",
+    "check_val_every_n_epoch",
+    "limit_val_batches",
+    "limit_test_batches",
+    "num_sanity_val_steps",
+    "gradient_clip_algorithm",
+    "reload_dataloaders_every_n_epochs",
+    "model_registry",
+    "default_root_dir",
+)
+_GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
+
+
+def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
+    """A stored config in the current format, without its version. Others pass unchanged."""
+    config = copy.deepcopy(saved)
+    if check_version(config.pop("format_version", FORMAT_VERSION), source) == 1:
+        for flag in _IDLE_FLAGS:
+            (config.get("trainer") or {}).pop(flag, None)
+        if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
+            tasks[:] = map(_task_of_format_1, tasks)
+    return config
+
+
+def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpoint") -> None:
+    # A checkpoint that Lightning wrote by itself in format 1 has no version.
+    if check_version(checkpoint.get("format_version", 1), source) == 1:
+        if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
+            version = {"format_version": FORMAT_VERSION}
+            checkpoint["config"] = dump_yaml(version | migrate_config(config, source))
+        checkpoint["format_version"] = FORMAT_VERSION
+
+
+def _task_of_format_1(written: Any) -> Any:
+    """Format 1 chose a task's defaults by how its id was spelled."""
+    task = {"id": written} if isinstance(written, str) else written
+    if not isinstance(task, dict):
+        return written
+    module, _, name = str(task.get("id", "")).strip().lower().rpartition(":")
+    kwargs = task.get("kwargs") or {}
+    pinned: dict[str, Any] = {}
+    game: dict[str, Any] = {}  # arguments for the environment
+    if name.startswith("ale/") and not module:
+        pinned = {"action_repeat": 4}
+        if name.removeprefix("ale/").startswith(_GAMES_WITHOUT_FIRE):
+            game = {"full_action_space": True}
+    elif name.startswith("ale/"):
+        game = {"frameskip": 4, "repeat_action_probability": 0.25, "full_action_space": False}
+    elif module == "ale_py":
+        pinned, game = {"action_repeat": 1}, {"full_action_space": False}
+    elif (module or kwargs) and _is_named_as_minigrid(name):
+        pinned = {"time_limit": 256}
+    if not (pinned or game):
+        return written
+    return pinned | task | ({"kwargs": game | kwargs} if game else {})
+
+
+def _is_named_as_minigrid(name: str) -> bool:
+    import gymnasium
+    import minigrid  # noqa: F401
+
+    named = (known.lower() for known in gymnasium.registry if known.startswith("MiniGrid-"))
+    pattern = re.compile(rf"minigrid-{re.escape(name)}(-v\d+)?")
+    return name.startswith(("minigrid-", "minigrid_")) or any(map(pattern.fullmatch, named))
