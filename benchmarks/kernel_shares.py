@@ -59,7 +59,7 @@ class InTurn(Callback):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=SIZES, default="small")
-    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--turns", type=int, default=100)
     options = parser.parse_args()
     prepare_process()
     tune_torch(1)

@@ -5,7 +5,7 @@ data:
   steps_per_round: 3200
   pretrain_updates: 100
   prefill_updates: 100
-# The default model is slower a round, and has stalled on LavaGap straight after DoorKey.
+# The default model is slower a round, and can stall on LavaGap straight after DoorKey.
 with:
   Interleaved:
     data: {pattern: {steps_per_update: 32}}
