@@ -44,6 +44,10 @@ def test_an_arrow_config_inherits_nothing_from_the_small_size(tmp_path):
     assert {key: file[key] for key in keys} == {key: presets[key] for key in keys}
 
 
+def test_a_count_written_as_text_is_that_count(tmp_path):
+    assert stacked(arrow_file(tmp_path, data_n_max="6")) == stacked(ARROW_JSON)
+
+
 def test_smoke_stacks_on_an_arrow_config(tmp_path):
     result = summary(fit(tmp_path, f"--config={ARROW_JSON}"))
     assert (result["method"], result["seed"], result["env_steps"]) == ("arrow", 5, 32 + 4 * 64)
@@ -55,6 +59,9 @@ def test_smoke_stacks_on_an_arrow_config(tmp_path):
         ({"gru_unit": 3}, "'gru_units'"),
         ({"data_n": 3}, "data_n x data_t"),
         ({"fresh_ac": 5}, "fresh_ac"),
+        ({"epochs": None}, "'epochs'"),
+        ({"n_sync": -1}, "n_sync"),
+        ({"algorithm": "ppo"}, "algorithm"),
     ],
 )
 def test_bad_arrow_configs(tmp_path, capsys, change, cause):

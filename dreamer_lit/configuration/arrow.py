@@ -1,8 +1,13 @@
 """Reads the JSON experiment configs of ARROW's own code."""
 
-from typing import Any
+from itertools import product
+from typing import Any, Literal, NotRequired, TypedDict
 
-from dreamer_lit.errors import InputError, suggestion
+from jsonargparse import ArgumentError, ArgumentParser
+from jsonargparse.typing import PositiveInt
+
+from dreamer_lit.configuration.messages import shorten
+from dreamer_lit.errors import InputError
 from dreamer_lit.runs.yaml_text import TYPED
 
 _ARCHITECTURE = {"gru_units": "deter", "cnn_depth": "cnn_depth", "mlp_features": "hidden"}
@@ -29,37 +34,30 @@ _SCHEDULE = {
     "sac_tes_T": "patience",
     "sac_tes_start_epoch": "start_round",
 }
-_REQUIRED = ("epochs", "steps_per_batch", "n_sync", "gen_seq_len", "data_n", "data_t")
-_COUNTS = (
-    *_REQUIRED,
-    "ac_train_steps",
-    "ac_train_sync",
-    "mb_n_size",
-    "mb_t_size",
-    "data_n_max",
-    "sac_dv3_data_n_max",
-    "sac_batch_size",
-    "env_repeat",
-    "action_space",
-    "img_size",
-    "mlp_layers",
-)
-_OTHERS = (
-    "esc",
-    "replay_buffers",
-    "algorithm",
-    "seed",
-    "wm_lr",
-    "fresh_ac",
-    "random_policy",
-    "arrow_replay_capacity_ratio",
-    "log_frequency",
-    "wall_time_optimisation",
-)
-_KNOWN = (*_COUNTS, *_OTHERS, *_ARCHITECTURE, *_SAC, *_SCHEDULE)
 _UNUSED_PREFIXES = ("pretrain_", "sac_eval_", "sac_warmup_")  # ARROW's runs never act on these
 _BUFFERS = {"arrow": ["FifoReplay", "LongTermReplay"], "dv3": ["FifoReplay"], "sac": ["FifoReplay"]}
 _ACTIONS = {"ALE/": 18, "CoinRun": 15}
+_COUNTS = """epochs steps_per_batch n_sync gen_seq_len data_n data_t ac_train_steps ac_train_sync
+mb_n_size mb_t_size data_n_max sac_dv3_data_n_max sac_batch_size env_repeat action_space img_size
+mlp_layers esc.kwargs.swap_sched"""
+_OTHERS = "seed wm_lr fresh_ac arrow_replay_capacity_ratio log_frequency wall_time_optimisation"
+
+
+class _Task(TypedDict):
+    name: str
+    kwargs: NotRequired[dict]
+    rew_scale: NotRequired[float]
+
+
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(_COUNTS.split(), PositiveInt),
+    **dict.fromkeys([*_OTHERS.split(), *_ARCHITECTURE, *_SAC, *_SCHEDULE], Any),
+    "algorithm": Literal["arrow", "dv3", "sac"],
+    "random_policy": Literal["first", "new"],
+    "replay_buffers": list[dict[str, str]],
+    "esc.env_schedule_type": Literal["SequentialEnvironments", "AllEnvironments"],
+    "esc.env_configs": list[_Task],
+}
 
 
 def is_arrow_config(settings: dict[str, Any]) -> bool:
@@ -68,65 +66,47 @@ def is_arrow_config(settings: dict[str, Any]) -> bool:
 
 def convert_arrow_config(config: dict[str, Any], source: object) -> dict[str, Any]:
     """The same experiment in our settings."""
+    parser = ArgumentParser(exit_on_error=False)
+    for key, kind in _TYPES.items():
+        parser.add_argument(f"--{key}", type=kind)
+    used = {k: v for k, v in config.items() if not str(k).startswith(_UNUSED_PREFIXES)}
     try:
-        _check(config)
-        return _convert(config)
-    except InputError as error:
+        parsed = _given(parser.parse_object(used).as_dict())
+        _check(config | parsed)
+        return _convert(parsed)
+    except ArgumentError as error:
+        raise InputError(f"{source}: {shorten(str(error), list(_TYPES), '')}") from None
+    except (InputError, TypeError) as error:
         raise InputError(f"{source}: {error}") from None
     except KeyError as error:
         raise InputError(f"{source}: an ARROW config needs the key {error}.") from None
 
 
-def _known_keys(mapping: Any, known: tuple[str, ...], where: str) -> None:
-    if not isinstance(mapping, dict):
-        raise InputError(f"{where} must be a mapping, but is {mapping!r}.")
-    for key in mapping:
-        if key not in known:
-            raise InputError(f"unknown key {key!r} in {where}.{suggestion(str(key), known)}")
-
-
-def _whole(value: Any, key: str) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
-        raise InputError(f"{key} must be a whole number above 0, but is {value!r}.")
-    return value
-
-
-def _one_of(value: Any, options: tuple[Any, ...], key: str) -> None:
-    if value not in options:
-        raise InputError(f"{key} must be one of {list(options)}, but is {value!r}.")
+def _given(parsed: dict[str, Any]) -> dict[str, Any]:
+    """Without the keys that were left out, and with plain integers."""
+    return {
+        key: _given(value)
+        if key in ("esc", "kwargs")
+        else int(value)
+        if isinstance(value, PositiveInt)
+        else value
+        for key, value in parsed.items()
+        if value is not None
+    }
 
 
 def _check(config: dict[str, Any]) -> None:
-    used = {key: 0 for key in config if not str(key).startswith(_UNUSED_PREFIXES)}
-    _known_keys(used, _KNOWN, "the ARROW config")
-    for key in _COUNTS:
-        if key in config or key in _REQUIRED:
-            _whole(config[key], key)
-    _one_of(config["algorithm"], tuple(_BUFFERS), "algorithm")
-    _one_of(config.get("random_policy", "first"), ("first", "new"), "random_policy")
     for key in ("fresh_ac", "pretrain_enabled"):
         if config.get(key):
             raise InputError(f"{key} is not supported; no published run uses it. Set it to false.")
+    if not config["esc"]["env_configs"]:
+        raise InputError("esc.env_configs lists no task.")
     if config["n_sync"] * config["gen_seq_len"] != config["data_n"] * config["data_t"]:
         raise InputError("n_sync x gen_seq_len must equal data_n x data_t.")
-    esc, buffers = config["esc"], config.get("replay_buffers", [])
-    _known_keys(esc, ("env_schedule_type", "env_configs", "kwargs"), "esc")
-    _known_keys(esc.get("kwargs", {}), ("swap_sched",), "esc.kwargs")
-    _one_of(
-        esc["env_schedule_type"], ("SequentialEnvironments", "AllEnvironments"), "env_schedule_type"
-    )
-    if not (
-        isinstance(esc["env_configs"], list) and esc["env_configs"] and isinstance(buffers, list)
-    ):
-        raise InputError("esc.env_configs must be a list of tasks, and replay_buffers a list.")
-    for task in esc["env_configs"]:
-        _known_keys(task, ("name", "kwargs", "rew_scale"), "esc.env_configs")
-        for prefix, actions in _ACTIONS.items():
-            if str(task["name"]).startswith(prefix):
-                _one_of(config.get("action_space", actions), (actions,), "action_space")
-    for buffer in buffers:
-        _known_keys(buffer, ("rb_type", "rb_device"), "replay_buffers")
-    kinds = sorted(str(buffer["rb_type"]) for buffer in buffers)
+    for task, (suite, actions) in product(config["esc"]["env_configs"], _ACTIONS.items()):
+        if task["name"].startswith(suite) and config.get("action_space", actions) != actions:
+            raise InputError(f"action_space must be {actions} for {task['name']}.")
+    kinds = sorted(buffer["rb_type"] for buffer in config.get("replay_buffers", []))
     if kinds and kinds != (expected := _BUFFERS[config["algorithm"]]):
         raise InputError(f"replay_buffers must be {expected} for this algorithm, but is {kinds}.")
 
@@ -191,7 +171,7 @@ def _curriculum(config: dict[str, Any]) -> tuple[list[dict[str, Any]], Any, int]
         return tasks, "Mixed", max(1, round(epochs / len(tasks)))
     if len(tasks) == 1:
         return tasks, "Sequential", epochs
-    swap = _whole(esc.get("kwargs", {})["swap_sched"], "swap_sched")
+    swap = esc.get("kwargs", {})["swap_sched"]
     phases = min(TYPED.values, -(-epochs // swap))
     cycles, rest = divmod(phases, len(tasks))
     if rest:

@@ -4,7 +4,6 @@ import re
 import traceback
 from collections.abc import Sequence
 
-from dreamer_lit.configuration.layers import flatten
 from dreamer_lit.errors import InputError, suggestion
 
 
@@ -32,10 +31,10 @@ def shorten(message: str, known_keys: Sequence[str], listing: str = "fit --print
     )
     if unknown:
         group = re.findall(r"Group '([^']+)'", message)
-        name, _ = next(
-            flatten({".".join([*keys, *group, next(filter(None, unknown.groups()))]): 0})
-        )
-        hint = suggestion(name, set(known_keys) - {name}) or f" `{listing}` lists them all."
+        path = [*keys, *group, next(filter(None, unknown.groups()))]
+        name = re.sub(r"\.(init_args|class_path)\b", "", ".".join(path))
+        hint = suggestion(name, set(known_keys) - {name})
+        hint = hint or (listing and f" `{listing}` lists them all.")
         return f"Unknown setting {name!r}.{hint}"
     noise = (
         "NoneType",

@@ -116,6 +116,7 @@ def parse_yaml(text: str | bytes, source: object, limits: Limits = TYPED) -> Any
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        hint += " It holds no-break spaces; use plain ones." if "\\xa0" in ascii(text) else ""
         raise InputError(f"{source}{line}: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source}, at byte {error.position}: this is not UTF-8 text.") from None
