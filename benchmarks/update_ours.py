@@ -31,9 +31,10 @@ size = Architecture(
     bins=255,
     bin_limit=20.0,
     bin_power=1.0,
+    prior_modes=1,
 )
 # SheepRL's horizon of 15 counts steps; ours counts states, the start included.
-agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16, temperature=1.0))
+agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16))
 pixels = ObservationAdapter.from_space(spaces.Box(0, 255, (64, 64, 3), np.uint8))
 agent.build(pixels, ActionAdapter.from_space(spaces.Discrete(7))).to(job["device"])
 agent.configure_optimizers()

@@ -30,11 +30,18 @@ with:
         bins: 255
         bin_limit: 20.0
         bin_power: 1.0
-      world: {learning_rate: 1.0e-4, adam_betas: [0.9, 0.999], clip: 1000.0, free_nats: 1.0}
+        prior_modes: 1
+        mean_of_symlogs: true
+      world:
+        learning_rate: 1.0e-4
+        adam_betas: [0.9, 0.999]
+        clip: 1000.0
+        free_nats: 1.0
+        dynamics_free_nats: 1.0
       behaviour:
         learning_rate: 1.0e-4
         starts: 128
         context: 4
         horizon: 16
-        temperature: 1.0
+        mixed_dreams: true
         slow_rate: 0.02

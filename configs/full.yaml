@@ -1,4 +1,4 @@
-# The dream-rehearsal paper's model, pixels, batch and rates. It wants a GPU.
+# The dream-rehearsal paper's model, pixels, batch, rates and discount. It wants a GPU.
 kind: size
 data:
   minigrid_pixels: true
@@ -38,15 +38,20 @@ with:
         bins: 255
         bin_limit: 20.0
         bin_power: 1.0
+        prior_modes: 1
+        mean_of_symlogs: true
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]
         clip: 1000.0
         free_nats: 1.0
+        dynamics_free_nats: 1.0
         vector_scale: 1.0
       behaviour:
         learning_rate: 3.0e-5
         starts: null
         horizon: 15
-        temperature: 1.0
+        mixed_dreams: true
+        discount: 0.997
+        entropy: 3.0e-4
         slow_rate: 0.02

@@ -4,6 +4,3 @@ method: plain_replay
 rehearsal: null
 data:
   sampler: UniformSampler
-with:
-  Dreamer:
-    model: {behaviour: {discount: 0.997, entropy: 3.0e-4}}

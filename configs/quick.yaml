@@ -14,4 +14,3 @@ with:
     model:
       size: {deter: 128, hidden: 128}
       world: {learning_rate: 2.0e-3, adam_betas: [0.9, 0.999]}
-      behaviour: {temperature: 1.0}

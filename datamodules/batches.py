@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from dreamer_lit.datamodules.replay.samplers import Sampler
-from dreamer_lit.datamodules.replay.sequences import draw_windows, long_enough, stack_windows
+from dreamer_lit.datamodules.replay.sequences import (
+    anchoring_weights,
+    draw_windows,
+    long_enough,
+    stack_windows,
+)
 from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.settings import Batches
 
@@ -86,4 +91,8 @@ class BatchDrawer:
             for pool, drawn in zip(pools, counts, strict=True)
             for window in draw_windows(self.replay, pool, drawn, length, rng, anchored)
         ]
-        return stack_windows(self.replay, windows, stage, self.shape.burn_in)
+        batch = stack_windows(self.replay, windows, stage, self.shape.burn_in)
+        if not (anchored and self.sampler.weighted):
+            return batch
+        rates = np.repeat([pool["rewarded"].sum() / pool["rows"].sum() for pool in pools], counts)
+        return batch._replace(weight=anchoring_weights(batch.reward, rates, anchored))

@@ -11,7 +11,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from dreamer_lit.datamodules.suites import atari, coinrun, dmc, four_rooms, minigrid
+from dreamer_lit.datamodules.suites import (
+    atari,
+    coinrun,
+    dmc,
+    four_rooms,
+    known_optimum,  # noqa: F401 (registers its tasks)
+    minigrid,
+)
 from gymnasium.envs.registration import EnvSpec
 
 from dreamer_lit.errors import InputError, require_positive, suggestion
@@ -132,6 +139,13 @@ def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]
             )
         chain.append(list(by_name).index(task.name))
     return list(by_name.values()), chain
+
+
+def suite_behaviour(settings: Sequence[TaskSetting]) -> dict[str, float]:
+    """The behaviour settings that a suite carries, if the whole chain comes from it."""
+    ids = [task.id for task in parse_chain(settings)[0]]
+    on_grids = all(not _is_coinrun(one) and _home(one) == "minigrid" for one in ids)
+    return minigrid.BEHAVIOUR if on_grids else {}
 
 
 def resolve_id(written: str) -> str:

@@ -48,7 +48,12 @@ class Batch(NamedTuple):
     terminal: Tensor  # [T, B] bool; a truncated episode's last row is not terminal
     stage: Stage = "both"  # which part of the agent should learn from it
     burn_in: "Batch | None" = None  # the rows just before these, which only set the memory
+    weight: Tensor | None = None  # [T, B]: undoes a skew in how the sequences were drawn
     largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
+
+    @property
+    def _rows(self) -> tuple[str, ...]:
+        return _ROWS if self.weight is None else (*_ROWS, "weight")
 
     def observations(self) -> Frames:
         """One observation a row: [T, B, ...]."""
@@ -64,7 +69,7 @@ class Batch(NamedTuple):
 
     def sequence(self, index: int) -> "Batch":
         """One of the sequences, with its own frames alone."""
-        rows: Any = {name: getattr(self, name)[:, index : index + 1] for name in _ROWS}
+        rows: Any = {name: getattr(self, name)[:, index : index + 1] for name in self._rows}
         return self._replace(burn_in=self.burn_in and self.burn_in.sequence(index), **rows).dense()
 
     def join(self, other: "Batch") -> "Batch":
@@ -72,14 +77,16 @@ class Batch(NamedTuple):
         count = len(next(iter(self.frames.values())))
         frames = {key: torch.cat([ours, other.frames[key]]) for key, ours in self.frames.items()}
         theirs = other._replace(frame_index=other.frame_index + count)
+        if theirs.weight is None:
+            theirs = theirs._replace(weight=torch.ones_like(other.reward))
         rows: Any = {
-            name: torch.cat([getattr(self, name), getattr(theirs, name)], 1) for name in _ROWS
+            name: torch.cat([getattr(self, name), getattr(theirs, name)], 1) for name in self._rows
         }
         burn_in = self.burn_in and self.burn_in.join(other.burn_in or other._lead_in(self.burn_in))
         return self._replace(frames=frames, burn_in=burn_in, **rows)
 
     def _lead_in(self, like: "Batch") -> "Batch":
-        rows: Any = {name: getattr(self, name)[[0] * len(like.first)] for name in _ROWS}
+        rows: Any = {name: getattr(self, name)[[0] * len(like.first)] for name in self._rows}
         return self._replace(**rows | {"first": torch.ones_like(rows["first"])})
 
     def to(self, device: torch.device) -> "Batch":
@@ -93,6 +100,6 @@ class Batch(NamedTuple):
             return tensor.to(device)
 
         frames = {key: move(value) for key, value in self.frames.items()}
-        rows: Any = {name: move(getattr(self, name)) for name in _ROWS}
+        rows: Any = {name: move(getattr(self, name)) for name in self._rows}
         moved = self._replace(frames=frames, burn_in=None, **rows).dense()
         return moved._replace(burn_in=self.burn_in and self.burn_in.to(device))

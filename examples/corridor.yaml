@@ -13,7 +13,7 @@ data:
   sequence_length: 6
 model:
   size: {deter: 48, hidden: 48, latents: 4}
-  behaviour: {starts: 96}
+  behaviour: {horizon: 5}
 task_switch:
   max_steps: 24_000
 trainer:

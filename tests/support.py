@@ -131,8 +131,10 @@ def move_to(data, history=(), **counters):
     data.progress.load_state_dict(data.progress.state_dict() | counters | {"history": history})
 
 
-def tiny_dreamer(data, **behaviour):
-    size = Architecture(deter=12, hidden=16, latents=3, classes=4, cnn_depth=2, bins=21)
+def tiny_dreamer(data, modes=4, **behaviour):
+    size = Architecture(
+        deter=12, hidden=16, latents=3, classes=4, cnn_depth=2, bins=21, prior_modes=modes
+    )
     agent = Dreamer(size, behaviour=BehaviourSettings(**{"starts": 6, "horizon": 3} | behaviour))
     agent.build(data.observations, data.actions).configure_optimizers()
     return agent

@@ -66,6 +66,31 @@ def test_flags_and_presets_apply_left_to_right():
     assert stacked("plain_replay", "dream_rehearsal") == settings()
 
 
+@pytest.mark.parametrize(
+    "arguments, discount",
+    [
+        ([], 0.95),
+        (["--data.tasks=[DoorKey-5x5]", "--config=plain_replay"], 0.95),
+        (["--data.tasks=[DoorKey-5x5, CartPole-v1]"], 0.99),
+        (["--data.tasks=[CartPole-v1]", "--config=plain_replay"], 0.99),
+        (["--model.behaviour.discount=0.9", "--config=chain8"], 0.9),
+        (["--config={kind: benchmark, model: {behaviour: {discount: 0.9}}}"], 0.9),
+    ],
+)
+def test_minigrids_discount_lies_beneath_every_setting(arguments, discount):
+    assert settings(*arguments)["model.behaviour.discount"] == discount
+
+
+@pytest.mark.parametrize(
+    "preset", ["chain4", "plain_replay", "atari6", "coinrun6", "full", "paper"]
+)
+def test_a_discount_near_one_comes_with_long_dreams(preset):
+    found = stacked(preset)
+    assert found["model.behaviour.horizon"] == (
+        15 if found["model.behaviour.discount"] > 0.95 else 5
+    )
+
+
 def test_the_paper_preset_follows_the_paper():
     found = stacked("paper")
     assert found == stacked("full", "paper_rehearsal")
@@ -84,6 +109,10 @@ def test_the_paper_preset_follows_the_paper():
         "model.behaviour.starts": None,
         "model.behaviour.horizon": 15,
         "model.behaviour.temperature": 1,
+        "model.behaviour.mixed_dreams": True,
+        "model.world.dynamics_free_nats": 1,
+        "model.size.prior_modes": 1,
+        "model.size.mean_of_symlogs": True,
         "model.behaviour.discount": 0.997,
         "model.behaviour.entropy": 3e-4,
         "model.behaviour.slow_rate": 0.02,
@@ -241,6 +270,11 @@ def test_a_printed_config_is_utf8_in_any_locale():
     command = [sys.executable, "-m", "dreamer_lit", "fit", "--method=rêve", "--print_config"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert yaml.safe_load(printed.decode("utf-8"))["method"] == "rêve"
+
+
+def test_a_new_process_knows_each_agent_by_name():
+    command = [sys.executable, "-m", "dreamer_lit", "fit", "--model=SAC", "--print_config"]
+    assert yaml.safe_load(subprocess.check_output(command))["model"]["class_path"].endswith("SAC")
 
 
 def test_fit_makes_a_new_folder(tmp_path, monkeypatch, capsys):

@@ -14,7 +14,7 @@ from dreamer_lit.kernels import forms, fuse, library
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp
-from dreamer_lit.networks.rssm import RSSM, State, standard_prior
+from dreamer_lit.networks.rssm import RSSM, Bend, State, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
 
 COMPILER = os.environ.get("CXX") or "c++"
@@ -104,21 +104,24 @@ def test_time_loop(batch, deter, hidden, classes, given_state, restarts):
     check(rssm, observe, embed=torch.randn(5, batch, 6), action=torch.rand(5, batch, 3))
 
 
+@pytest.mark.parametrize("modes", [1, 3])
 @torch.no_grad()
-def test_dream_step():
-    rssm = RSSM(3, 6, Architecture(40, 24, 4, 16), standard_prior)
+def test_dream_step(modes):
+    rssm = RSSM(3, 6, Architecture(40, 24, 4, 16, prior_modes=modes), standard_prior)
     fuse(rssm)
     inputs = (State(torch.randn(99, 40), one_hots(99, 4, 16)), torch.randn(99, 3))
-    noise = torch.rand(99, 4, 1)
+    noise = torch.rand(99, rssm.noise_width, 1)
     ours, theirs = (
-        way(lambda: rssm.imagine_step(*inputs, noise, 0.7))() for way in (fused, plainly)
+        way(lambda: rssm.imagine_step(*inputs, noise, Bend(0.7, 0.01)))()
+        for way in (fused, plainly)
     )
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
 
 
-def test_whole_dreams():
+@pytest.mark.parametrize("modes", [1, 3])
+def test_whole_dreams(modes):
     data = collected([toy()])
-    agent = tiny_dreamer(data)
+    agent = tiny_dreamer(data, modes)
     for weight in agent.parameters():
         weight.data += 0.3 * torch.randn_like(weight)
     starts = agent.filter(data.sample(np.random.default_rng(0))).flatten(0, 1)

@@ -13,7 +13,7 @@ from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
 from dreamer_lit.metrics.gauge import grading_quality, outcomes
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.actors import ContinuousActor
-from dreamer_lit.networks.rssm import RSSM, standard_prior
+from dreamer_lit.networks.rssm import RSSM, Bend, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.sac.networks import soft_value
 from dreamer_lit.sac.target_entropy import EntropySchedule, TargetEntropy
@@ -104,23 +104,60 @@ def two_hot_weights(two_hot, values):
 
 
 def test_two_hot():
-    two_hot = TwoHot(5, 2.0)
+    two_hot = TwoHot(5, 2.0, in_symlog=True)
     values = torch.tensor([0.0, math.exp(0.25) - 1, 1 - math.exp(1.5), 1e9])
     expected = [[0, 0, 1, 0, 0], [0, 0, 0.75, 0.25, 0], [0.5, 0.5, 0, 0, 0], [0, 0, 0, 0, 1]]
     assert torch.allclose(two_hot_weights(two_hot, values), torch.tensor(expected), atol=1e-6)
     assert two_hot.loss(torch.zeros(5), values[1]).item() == approx(math.log(5))
 
 
-@pytest.mark.parametrize("two_hot", [TwoHot(255, 20.0), TwoHot(63, 12.0, 2.0)])
-def test_two_hot_keeps_any_value(two_hot):
+def logits_of(two_hot, weights):
+    return weights.log() - two_hot.offsets
+
+
+@pytest.mark.parametrize("in_symlog, mean", [(False, 10), (True, 101**0.1 - 1)])
+def test_two_hot_mean_of_a_rare_prize(in_symlog, mean):
+    """100 one time in ten, and otherwise 0."""
+    two_hot = TwoHot(63, 12.0, 2.0, in_symlog)
+    weights = torch.tensor([0.9, 0.1]) @ two_hot_weights(two_hot, torch.tensor([0.0, 100.0]))
+    assert two_hot.mean(logits_of(two_hot, weights)).item() == approx(mean, rel=1e-4)
+
+
+@pytest.mark.parametrize("in_symlog", [False, True])
+@pytest.mark.parametrize("shape", [(255, 20.0, 1.0), (63, 12.0, 2.0)])
+def test_two_hot_keeps_any_value(shape, in_symlog):
+    two_hot = TwoHot(*shape, in_symlog)
     values = torch.randn(200) * 10 ** torch.linspace(-2, 4, 200)
-    assert torch.allclose(two_hot.mean(two_hot_weights(two_hot, values).log()), values, 1e-4, 1e-5)
+    logits = logits_of(two_hot, two_hot_weights(two_hot, values))
+    assert torch.allclose(two_hot.mean(logits), values, 1e-4, 1e-5)
 
 
 def test_kl_and_uniform_mix():
     p, q = torch.tensor([[0.5, 0.5]] * 2), torch.tensor([[0.25, 0.75]] * 2)
-    assert categorical.kl_divergence(p, q).item() == approx(math.log(4 / 3))
+    assert categorical.kl_to_mixture(p, q.log()[None], torch.zeros(1)).item() == approx(
+        math.log(4 / 3)
+    )
     assert categorical.mixed_probs(torch.tensor([99.0, 0]), 0.01).tolist() == approx([0.995, 0.005])
+
+
+def test_kl_to_a_mixture_charges_once_for_latents_that_move_together():
+    """Two latents are both 0 three times in ten, and otherwise both 1."""
+    sure = torch.tensor([1 - 1e-7, 1e-7])
+    modes = torch.stack([sure, sure.flip(0)])[:, None].expand(2, 2, 2)
+    shares = torch.tensor([0.3, 0.7])
+    together = categorical.kl_to_mixture(modes[0], modes.log(), shares.log())
+    apart = categorical.kl_to_mixture(modes[0], shares.log().expand(1, 2, 2), torch.zeros(1))
+    assert (together.item(), apart.item()) == approx((-math.log(0.3), -2 * math.log(0.3)), rel=1e-4)
+
+
+def test_a_dream_draws_one_whole_outcome():
+    """Mode 0 has a share of 0.3 and sets both latents to 0; mode 1 sets both to 1."""
+    rssm = RSSM(1, 1, Architecture(2, 2, 2, 2, prior_modes=2), standard_prior).requires_grad_(False)
+    rssm.prior_net[-1].weight.zero_()
+    rssm.prior_net[-1].bias.copy_(torch.tensor([1, 0, 1, 0, 0, 1, 0, 1, 0.3, 0.7]).add(1e-9).log())
+    noise = torch.tensor([[0.1, 0.9, 0.299], [0.1, 0.9, 0.301]])[..., None]
+    state = rssm.imagine_step(rssm.initial(2), torch.zeros(2, 1), noise)
+    assert state.stoch.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1]]
 
 
 def test_return_scale_is_the_running_range_and_at_least_one():
@@ -132,13 +169,13 @@ def test_return_scale_is_the_running_range_and_at_least_one():
 @pytest.mark.parametrize("temperature, share", [(1.0, 0.725), (0.5, 0.896)])
 def test_dream_temperature(temperature, share):
     """Odds of 3 to 1 with a mix of 0.1; at half the temperature, 9 to 1 with a mix of 0.01."""
-    rssm = RSSM(1, 1, Architecture(2, 2, 1, 2, uniform_mix=0.1), standard_prior).requires_grad_(
-        False
-    )
+    rssm = RSSM(1, 1, Architecture(2, 2, 1, 2, prior_modes=1), standard_prior).requires_grad_(False)
     rssm.prior_net[-1].weight.zero_()
     rssm.prior_net[-1].bias.copy_(torch.tensor([3.0, 1.0]).log())
     noise = torch.tensor([share - 1e-3, share + 1e-3])[:, None, None]
-    state = rssm.imagine_step(rssm.initial(2), torch.zeros(2, 1), noise, temperature)
+    state = rssm.imagine_step(
+        rssm.initial(2), torch.zeros(2, 1), noise, Bend(temperature, 0.1 ** (1 / temperature))
+    )
     assert state.stoch.tolist() == [[1, 0], [0, 1]]
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Origin
 from dreamer_lit.datamodules.replay.sequences import (
+    anchoring_weights,
     draw_windows,
     long_enough,
     stack_windows,
@@ -35,6 +36,26 @@ def test_row_timing():
     assert stored["reward"].tolist() == [0, 1, 1, 1, 0, 1]
     assert stored["terminal"].tolist() == [0, 0, 0, 1, 0, 0]
     assert (stored["action"] == (seen[:, 1:] == np.arange(3))).all()
+
+
+def test_anchoring_weights():
+    """A tenth of rows pay, so a window with two rows after its first expects 0.2 of them."""
+    reward = torch.tensor([[1.0, 0, 0, 0], [0, 1, 1, 0], [0, 0, -1, 0]])
+    weights = anchoring_weights(reward, np.array([0.1, 0.1, 0.1, 0.0]), 0.5)
+    assert weights.tolist() == [pytest.approx([2, 1 / 3, 1 / 5.5, 1])] * 3
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_weights_restore_the_share_of_paid_rows(weighted):
+    sampler = datamodules.BalancedSampler(weighted=weighted)
+    data = collected(["Optimum-Jackpot-v0"], ticks=1000, sampler=sampler, batch_size=64)
+    stored = np.concatenate([c.rows["reward"][: len(c)] for c in data.replay.chunks.values()])
+    rng = np.random.default_rng(0)
+    batches = [data.sample(rng) for _ in range(150)]
+    paid = torch.cat([batch.reward[1:] != 0 for batch in batches]).float()
+    if weighted:
+        paid *= torch.cat([batch.weight[1:] for batch in batches])
+    assert (paid.mean().item() == pytest.approx((stored != 0).mean(), rel=0.04)) == weighted
 
 
 def test_episodes_of_different_lengths_side_by_side():

@@ -38,7 +38,7 @@ class Leaky(networks.RSSM):
 
 class Prior(nn.Linear):
     def __init__(self, size):
-        super().__init__(size.deter, size.stoch)
+        super().__init__(size.deter, size.prior_outputs)
 
 
 class Critic(nn.Linear):

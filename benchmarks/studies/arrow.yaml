@@ -2,6 +2,7 @@
 out: ../results/arrow/chain4
 seeds: [1, 2, 3]
 config:
+  - ../settings_0.1.yaml
   - task_switch:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 38400, 14400, 14400]}

@@ -1,4 +1,4 @@
-# The default run. The committed runs had `--cpus 2` on an idle machine.
+# The default run.
 out: ../results/chain4
 seeds: [1, 2, 3]
 arms:

@@ -1,7 +1,8 @@
-# Beyond MiniGrid. Dense rewards need a longer view than the default discount and horizon give.
+# Beyond MiniGrid, with settings tuned for each task.
 out: ../results/control
 seeds: [1]
 config:
+  - ../settings_0.1.yaml
   - data: {burn_in: 0, pretrain_updates: 100, prefill_updates: 100}
   - data: {prefill_steps: 4800, num_envs: 16, steps_per_round: 2400, pattern: {steps_per_update: 16}}
     evaluation: {episodes: 10, unreached_episodes: null}

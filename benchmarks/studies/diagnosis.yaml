@@ -1,6 +1,7 @@
 # The paper's control, with long later phases in which the first task can be lost.
 out: ../results/diagnosis
 seeds: [1, 2, 3]
+config: [../settings_0.1.yaml]
 arms:
   plain_replay:
     - plain_replay

@@ -3,6 +3,7 @@
 out: ../results/drago/transfer
 seeds: [1, 2, 3]
 config:
+  - ../settings_0.1.yaml
   - four_rooms
   - naive_continual
   - data: {prefill_steps: 3200, pretrain_updates: 200, steps_per_round: 2400}

@@ -1,6 +1,7 @@
 # One Atari game from pixels, at a size that one core can train. Random play scores about 70.
 out: ../results/arrow/game
 seeds: [1]
+config: [../settings_0.1.yaml]
 arms:
   frostbite:
     - arrow

@@ -2,6 +2,7 @@
 out: ../results/study4
 seeds: [1, 2, 3, 4, 5]
 config:
+  - ../settings_0.1.yaml
   - task_switch:
       class_path: FixedBudget
       init_args: {by_phase: [14400, 62400, 9600, 24000]}

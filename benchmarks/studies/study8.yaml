@@ -2,6 +2,7 @@
 out: ../results/study8
 seeds: [1, 2, 3]
 config:
+  - ../settings_0.1.yaml
   - chain8
   - task_switch:
       class_path: FixedBudget

@@ -13,13 +13,14 @@ class Sampler(Described, ABC):
 
     Args:
         anchored_share: The share of each pool's sequences that are placed over one of its
-            rewarded rows. Rare rewards are then learned early, at the price of a reward head
-            that expects them too often.
+            rewarded rows. Rare rewards are then learned early.
+        weighted: Give each sequence the weight that undoes that. Without it, the agent expects
+            rewards too often.
     """
 
-    def __init__(self, anchored_share: float = 0.45) -> None:
+    def __init__(self, anchored_share: float = 0.45, weighted: bool = True) -> None:
         require_fraction(anchored_share=anchored_share)
-        self.anchored_share = anchored_share
+        self.anchored_share, self.weighted = anchored_share, weighted
 
     @abstractmethod
     def pools(
@@ -44,8 +45,10 @@ class BalancedSampler(Sampler):
         current_share: The share of sequences set aside for the current task, on top of its part.
     """
 
-    def __init__(self, anchored_share: float = 0.45, current_share: float = 0.35) -> None:
-        super().__init__(anchored_share)
+    def __init__(
+        self, anchored_share: float = 0.45, current_share: float = 0.35, weighted: bool = True
+    ) -> None:
+        super().__init__(anchored_share, weighted)
         require_fraction(current_share=current_share)
         self.current_share = current_share
 

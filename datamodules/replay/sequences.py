@@ -8,6 +8,7 @@ import torch
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk
 from dreamer_lit.datamodules.replay.frames import distinct_frames
 from dreamer_lit.datamodules.replay.store import Replay
+from torch import Tensor
 
 from dreamer_lit.batch import Batch, Stage
 
@@ -46,6 +47,17 @@ def draw_windows(
         start = latest if latest < 0 else int(rng.integers(min(latest + 1, len(chunk))))
         windows.append(_cut(replay, chunk, max(earliest, start), length))
     return windows
+
+
+def anchoring_weights(reward: Tensor, rates: np.ndarray, anchored_share: float) -> Tensor:
+    """[T, B]: each window's chance under uniform draws, over its chance under `draw_windows`.
+
+    `rates` [B] has the share of rewarded rows in the pool that each window came from.
+    """
+    paid = reward[1:].count_nonzero(0).numpy()
+    excess = np.divide(paid, (len(reward) - 1) * rates, out=np.ones_like(rates), where=rates > 0)
+    chances = (1 - anchored_share + anchored_share * excess).clip(min=1e-3)
+    return torch.from_numpy(1 / chances).float().repeat(len(reward), 1)
 
 
 def window_over(

@@ -12,6 +12,9 @@ from dreamer_lit.spaces.fields import Layout
 
 BAR = 0.6
 TIME_LIMIT = 256
+# MiniGrid pays less for a slow episode, but shows no clock: with a discount near 1, dawdling would
+# look free. A low discount needs only short dreams, which leaves time for more of them.
+BEHAVIOUR = {"discount": 0.95, "horizon": 5, "starts": 176}
 MAX_CACHED_VIEWS = 20_000
 MAX_CACHED_LAYOUTS = 1024
 UNCHANGING = ("wall", "lava", "floor")

@@ -82,4 +82,5 @@ class GraphedUpdate:
 
 def _tensors(batch: Batch) -> list[Tensor]:
     own = [*batch.frames.values(), batch.action, batch.reward, batch.first, batch.terminal]
+    own += [] if batch.weight is None else [batch.weight]
     return own + (_tensors(batch.burn_in) if batch.burn_in else [])

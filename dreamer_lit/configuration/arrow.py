@@ -199,8 +199,9 @@ def _renamed(config: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
 def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
     layers = dict.fromkeys(("head_layers", "actor_layers", "critic_layers"), config["mlp_layers"])
     fixed = {"latents": 32, "classes": 32, "bins": 255, "bin_limit": 20.0, "bin_power": 1.0}
+    fixed |= {"prior_modes": 1, "mean_of_symlogs": True}
     behaviour = {"learning_rate": 1e-4, "discount": 0.997, "entropy": 3e-4, "slow_rate": 0.02}
-    dreams = {"starts": config["ac_train_sync"], "context": 4, "horizon": 16, "temperature": 1.0}
+    dreams = {"starts": config["ac_train_sync"], "context": 4, "horizon": 16, "mixed_dreams": True}
     settings = {
         "size": _renamed(config, _ARCHITECTURE) | layers | fixed,
         "world": {
@@ -208,6 +209,7 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
             "adam_betas": [0.9, 0.999],
             "clip": 1000.0,
             "free_nats": 1.0,
+            "dynamics_free_nats": 1.0,
         },
         "behaviour": behaviour | dreams,
     }

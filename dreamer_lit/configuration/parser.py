@@ -1,6 +1,7 @@
 """Every setting of a run, and how layers resolve to one whole set of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, get_args, get_type_hints
@@ -12,14 +13,17 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from dreamer_lit import callbacks
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.configuration.layers import Layer, verbatim
+from dreamer_lit.configuration.layers import Layer, as_flag, verbatim
 from dreamer_lit.configuration.stacking import stack
 from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.module import CHAIN4
+from dreamer_lit.datamodules.tasks import suite_behaviour
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.yaml_text import dump_yaml
+from dreamer_lit.sac.module import SAC  # noqa: F401 (--model=SAC finds only an imported class)
+from dreamer_lit.tdmpc.module import TDMPC  # noqa: F401
 
 # Name: (accepted class, default class). At a round's end they run in this order, with the user's
 # own callbacks before the task switch.
@@ -83,7 +87,8 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         parser.add_argument("--config", action="config")
         parser.add_argument("--seed_everything", type=bool | int, default=1)
         add_run_arguments(parser)
-    config = stack(parser, layers)
+    tasks = verbatim(layers, "data.tasks", list(CHAIN4))
+    config = stack(parser, [*_suite_layers(tasks), *layers])
     settings = config.as_dict()
     for key, expected in (
         _REQUIRED | {slot: kind | None for slot, (kind, _) in SLOTS.items()}
@@ -93,7 +98,15 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
     if not isinstance(method := verbatim(layers, "method", "dream_rehearsal"), str):
         raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
-    return Resolved(parser, config, method, verbatim(layers, "data.tasks", list(CHAIN4)))
+    return Resolved(parser, config, method, tasks)
+
+
+def _suite_layers(tasks: Any) -> list[Layer]:
+    """What the tasks' suite sets, beneath every other setting."""
+    with suppress(InputError):  # the DataModule refuses bad tasks
+        if behaviour := suite_behaviour(tasks):
+            return [Layer({}, flag=as_flag("model.behaviour", behaviour))]
+    return []
 
 
 def _refuse_blanks(value: Any, expected: Any, key: str) -> None:

@@ -14,6 +14,7 @@ from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
+from dreamer_lit.networks.rssm import Bend
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
 
@@ -45,9 +46,11 @@ class ActorCritic(nn.Module):
     ) -> None:
         super().__init__()
         self.settings = settings
+        mix = size.uniform_mix ** (1 / settings.temperature) if settings.mixed_dreams else 0.0
+        self.bend = Bend(settings.temperature, mix)
         self.actor, self.critic = parts.actor(actions, size), parts.critic(size)
         self.slow_critic = copy.deepcopy(self.critic).requires_grad_(False)
-        self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
+        self.two_hot = TwoHot.of(size)
         self.return_scale = ReturnScale(settings.return_scale_rate)
 
     def value(self, features: Tensor) -> Tensor:
@@ -70,12 +73,14 @@ class ActorCritic(nn.Module):
         if rival is not None and siblings % 2:
             raise InputError(f"Two actors need an even number of siblings, but got {siblings}.")
         each = siblings if rival is None else siblings // 2
-        noise = torch.rand(horizon - 1, len(starts), world.rssm.latents, 1, device=starts.device)
+        noise = torch.rand(
+            horizon - 1, len(starts), world.rssm.noise_width, 1, device=starts.device
+        )
         starts, noise = starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1)
-        own = world.rssm.imagine(starts, self.actor, noise, self.settings.temperature)
+        own = world.rssm.imagine(starts, self.actor, noise, self.bend)
         if rival is None:
             return own
-        other = world.rssm.imagine(starts, rival, noise, self.settings.temperature)
+        other = world.rssm.imagine(starts, rival, noise, self.bend)
         features, action = (
             torch.cat([half.unflatten(1, (-1, each)) for half in halves], 2).flatten(1, 2)
             for halves in zip(own, other, strict=True)

@@ -28,7 +28,8 @@ class WorldSettings:
         clip: Largest gradient norm.
         dynamics_scale: Weight of the KL term that trains the prior.
         representation_scale: Weight of the KL term that trains the posterior.
-        free_nats: Each KL term is not pushed below this.
+        free_nats: The KL term that trains the posterior is not pushed below this.
+        dynamics_free_nats: The same for the prior's. Above 0, likely outcomes teach it nothing.
         vector_scale: Weight of the vector reconstruction, whose errors are tiny beside the KL.
     """
 
@@ -39,10 +40,12 @@ class WorldSettings:
     dynamics_scale: float = 0.5
     representation_scale: float = 0.1
     free_nats: float = 0.5
+    dynamics_free_nats: float = 0.0
     vector_scale: float = 50.0
 
     def __post_init__(self) -> None:
         _check_betas(self.adam_betas)
+        require_non_negative(dynamics_free_nats=self.dynamics_free_nats)
         require_non_negative(free_nats=self.free_nats, vector_scale=self.vector_scale)
         require_non_negative(
             dynamics_scale=self.dynamics_scale, representation_scale=self.representation_scale
@@ -54,6 +57,8 @@ class WorldSettings:
 class BehaviourSettings:
     """How the actor and critic learn from dreams.
 
+    On the command line, a chain of MiniGrid tasks has its own discount, horizon and starts.
+
     Args:
         learning_rate: Adam's step size, for both.
         adam_eps: Adam's epsilon.
@@ -62,8 +67,10 @@ class BehaviourSettings:
         starts: Posterior states to dream from in each update; null takes them all.
         context: If set, start only from the last of every this many rows, filtered afresh.
         horizon: States in a dream, its start included.
-        temperature: Of the latents in dreams; DreamerV3's is 1. A small model's unlikely latents
-            are mostly its own errors, and an actor learns to wait for the lucky ones.
+        temperature: Of the latents in dreams; DreamerV3's is 1. Below it, likely outcomes become
+            certain, which hides a small model's errors but also real chance.
+        mixed_dreams: Dream with the prior's uniform mix, as DreamerV3 does. Impossible states
+            then appear.
         discount: Gamma.
         return_lambda: Lambda of the lambda returns.
         entropy: Weight of the entropy bonus.
@@ -75,11 +82,12 @@ class BehaviourSettings:
     adam_eps: float = 1e-5
     adam_betas: tuple[float, float] = (0.9, 0.999)
     clip: float = 100.0
-    starts: int | None = 176
+    starts: int | None = 96
     context: int | None = None
-    horizon: int = 5
-    temperature: float = 0.25
-    discount: float = 0.95
+    horizon: int = 15
+    temperature: float = 1.0
+    mixed_dreams: bool = False
+    discount: float = 0.99
     return_lambda: float = 0.95
     entropy: float = 5e-3
     slow_rate: float = 0.05

@@ -8,7 +8,6 @@ from dreamer_lit.batch import Batch
 from dreamer_lit.dreamer.parts import Parts
 from dreamer_lit.dreamer.settings import WorldSettings
 from dreamer_lit.networks.architecture import Architecture
-from dreamer_lit.networks.categorical import kl_divergence
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.rssm import State
 from dreamer_lit.networks.twohot import TwoHot
@@ -32,7 +31,7 @@ class WorldModel(nn.Module):
         head = (size.features, size.hidden, size.head_layers)
         self.reward_head = mlp(*head, size.bins, scale=0.0, one_hot=size.stoch)
         self.continue_head = mlp(*head, 1, one_hot=size.stoch)
-        self.two_hot = TwoHot(size.bins, size.bin_limit, size.bin_power)
+        self.two_hot = TwoHot.of(size)
 
     def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
         """Posterior states [T, B, ...] and their probabilities. Each frame is encoded once."""
@@ -64,17 +63,24 @@ class WorldModel(nn.Module):
         """The weighted terms of the loss, and the posterior features [T, B, F]."""
         settings = self.settings
         state, posterior = self.observe(batch)
-        prior, features = self.rssm.prior(state.deter), state.features
+        features = state.features
+        dynamics, representation = self.rssm.divergences(posterior, state.deter)
 
         losses = self.reconstruction_losses(features, batch)
         if "vector" in losses:
             losses["vector"] = settings.vector_scale * losses["vector"]
-        losses["reward"] = self.two_hot.loss(self.reward_head(features), batch.reward).mean()
-        losses["continue"] = functional.binary_cross_entropy_with_logits(
-            self.continue_head(features).float().squeeze(-1), (~batch.terminal).to(torch.float32)
-        )
-        dynamics = kl_divergence(posterior.detach(), prior).clamp(min=settings.free_nats)
-        representation = kl_divergence(posterior, prior.detach()).clamp(min=settings.free_nats)
-        losses["dynamics"] = settings.dynamics_scale * dynamics.mean()
+        chances = {
+            "reward": self.two_hot.loss(self.reward_head(features), batch.reward),
+            "continue": functional.binary_cross_entropy_with_logits(
+                self.continue_head(features).float().squeeze(-1),
+                (~batch.terminal).to(torch.float32),
+                reduction="none",
+            ),
+            "dynamics": settings.dynamics_scale * dynamics.clamp(min=settings.dynamics_free_nats),
+        }
+        # These three say how likely things are, so they must not learn how sequences were drawn.
+        weight = 1.0 if batch.weight is None else batch.weight
+        losses |= {name: (weight * loss).mean() for name, loss in chances.items()}
+        representation = representation.clamp(min=settings.free_nats)
         losses["representation"] = settings.representation_scale * representation.mean()
         return losses, features

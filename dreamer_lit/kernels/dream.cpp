@@ -3,13 +3,13 @@
 #include "rssm.h"
 
 // Fills features [T, N, D + S] after row 0, and actions [T, N, A]. from_action is [H, A],
-// latent_noise [T - 1, N, L] and action_noise [T, N].
-extern "C" void dream(long T, long N, long H, long D, long L, long K, float mix, float eps,
+// latent_noise [T - 1, N, draws] and action_noise [T, N].
+extern "C" void dream(long T, long N, long H, long D, long L, long K, long M, float mix, float eps,
                       const Weights* w, float* from_action, long count, const Layer* layers,
                       float action_mix, const float* latent_noise, const float* action_noise,
                       float* features, float* actions) {
   const long S = L * K, A = layers[count - 1].outputs, width = layers[0].outputs;
-  const Cell cell(H, D, L, K, mix, eps, *w, T * N);
+  const Cell cell(H, D, L, K, M, mix, eps, *w, T * N);
   const Network actor(layers, count, D, eps, T * N);
   const Linear by_action(from_action, H, A, A, T * N);
   const long chunk = std::min(N, chunk_for(H));
@@ -29,7 +29,7 @@ extern "C" void dream(long T, long N, long H, long D, long L, long K, float mix,
           std::copy_n(state[r] + D, S, s.stoch[r]);
         }
         by_action(n, action, ZEROS, s.input_raw);
-        cell.step(n, s, ZEROS, latent_noise + top * L, state.from(N), state.from(N, D),
+        cell.step(n, s, ZEROS, latent_noise + top * cell.draws, state.from(N), state.from(N, D),
                   {probs.data(), 0});
       }
   });

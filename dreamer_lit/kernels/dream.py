@@ -29,6 +29,6 @@ def dream(
     features[0] = starts
     world = (weight_struct(prior, settings), address(from_action, settings.hidden, len(actor[-4])))
     policy = (len(actor) // 4, layer_structs(actor, width), float(action_mix))
-    draws = (shaped(noise, len(noise), len(starts), settings.latents, 1), torch.rand(rows))
+    draws = (shaped(noise, len(noise), len(starts), settings.draws, 1), torch.rand(rows))
     call("dream", *rows, *settings, *world, *policy, *draws, features, actions)
     return features, actions

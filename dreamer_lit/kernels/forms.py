@@ -17,24 +17,24 @@ from dreamer_lit.networks import actors, categorical, convolutions, rssm
 from dreamer_lit.networks.actors import Actor, DiscreteActor
 from dreamer_lit.networks.convolutions import ChannelNorm, ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import MLP, NORM_EPS, Norm
-from dreamer_lit.networks.rssm import RSSM, Rows, State
+from dreamer_lit.networks.rssm import RSSM, Bend, Rows, State
 
 FEWEST_IMAGES = 12  # the kernel takes up to 16 at a time, and as long for fewer
-_STEP_METHODS = "observe_step imagine_step recur _probs split"
+_STEP_METHODS = "observe_step imagine_step recur _probs _prior_logits split"
 _LAYERS = dict.fromkeys((nn.Linear, nn.LayerNorm, nn.SiLU, nn.Sequential, Norm), "forward")
 _LAYERS |= {nn.functional: "silu layer_norm linear"}  # type: ignore[dict-item]
 
 DENSE = Original("mlp", "455e15189e65", _LAYERS | {MLP: "forward"})
 SCAN = Original(
     "scan",
-    "4ccfdca88809",
+    "d9dc7a4d4c8d",
     _LAYERS
     | {RSSM: f"scan {_STEP_METHODS}", rssm: "silu"}
     | {categorical: "mixed_probs sample_one_hot straight_through"},
 )
 DREAM = Original(
     "dream",
-    "50d91a1d1909",
+    "bb3d717acf29",
     {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot"},
 )
 IMAGES = Original(
@@ -97,21 +97,21 @@ class FusedRSSM(RSSM):
         return State(deter, stoch), probs
 
     def imagine_step(
-        self, state: State, action: Tensor, noise: Tensor, temperature: float = 1.0
+        self, state: State, action: Tensor, noise: Tensor, bend: Bend = Bend()
     ) -> State:
-        if not (kernel := self._prior_kernel(temperature, action, *state)):
-            return super().imagine_step(state, action, noise, temperature)
+        if not (kernel := self._prior_kernel(bend, action, *state)):
+            return super().imagine_step(state, action, noise, bend)
         projected = self.from_action(action.clamp(-1, 1))
         deter, stoch, _ = scan(ScanInputs(projected[None], state.features, noise[None]), *kernel)
         return State(deter[0], stoch[0])
 
     def imagine(
-        self, starts: Tensor, actor: Actor, noise: Tensor, temperature: float
+        self, starts: Tensor, actor: Actor, noise: Tensor, bend: Bend = Bend()
     ) -> tuple[Tensor, Tensor]:
         if (
             type(actor) is DiscreteActor
             and len(actor.choices) == 1
-            and (kernel := self._prior_kernel(temperature, starts))
+            and (kernel := self._prior_kernel(bend, starts))
             and not overrides(actor, "act", "probs")
             and DREAM.is_in_force()
             and is_bare(self.from_action, nn.Linear)
@@ -121,7 +121,7 @@ class FusedRSSM(RSSM):
             and (policy := _mlp_weights(actor.net))
         ):
             return dream(starts, noise, *kernel, self.from_action.weight, policy, actor.uniform_mix)
-        return super().imagine(starts, actor, noise, temperature)
+        return super().imagine(starts, actor, noise, bend)
 
     def _posterior_head(self) -> list[Tensor] | None:
         first, norm, last = self.from_deter, self.posterior_norm, self.to_posterior
@@ -129,16 +129,16 @@ class FusedRSSM(RSSM):
             return None
         return [first.weight, norm.weight, norm.bias, last.weight, self.posterior_bias]
 
-    def _prior_kernel(self, temperature: float, *inputs: Tensor) -> Any:
+    def _prior_kernel(self, bend: Bend, *inputs: Tensor) -> Any:
         if torch.is_grad_enabled() or not accepts(*inputs) or not is_bare(self.prior_net, FusedMLP):
             return None
         match _mlp_weights(self.prior_net):
             case [first, None, gain, shift, last, Tensor() as bias, None, None]:
-                head = [first, gain, shift, last / temperature, bias / temperature]
-                return self._kernel(head, self.uniform_mix ** (1 / temperature))
+                head = [first, gain, shift, last / bend.temperature, bias / bend.temperature]
+                return self._kernel(head, bend.uniform_mix, self.modes)
         return None
 
-    def _kernel(self, head: list[Tensor] | None, uniform_mix: float) -> Any:
+    def _kernel(self, head: list[Tensor] | None, uniform_mix: float, modes: int = 1) -> Any:
         """The scan's settings and weights, given those from deter to the latents' logits."""
         if head is None or overrides(self, *_STEP_METHODS.split()) or not SCAN.is_in_force():
             return None
@@ -150,7 +150,7 @@ class FusedRSSM(RSSM):
         hidden = len(weights[0])
         if len(head[0]) != hidden or not _usable(weights + head):
             return None
-        sizes = (hidden, self.deter, self.latents, self.classes)
+        sizes = (hidden, self.deter, self.latents, self.classes, modes)
         return ScanSettings(*sizes, float(uniform_mix), NORM_EPS), weights + head
 
 

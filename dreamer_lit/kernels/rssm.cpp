@@ -26,12 +26,12 @@ extern "C" {
 // Arrays are [T, B, ...].
 // `starts` [B, D + S] comes before row 0, and `initial` [D + S] before any row that is `first`.
 // `first` and `embeds` may be null, and `records` is if no backward pass follows.
-void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, const Weights* w,
-          const float* actions, const float* starts, const float* noise, float* embeds,
-          const float* initial, const bool* first, float* records, float* deter, float* stoch,
-          float* probs) {
+void scan(long T, long B, long H, long D, long L, long K, long M, float mix, float eps,
+          const Weights* w, const float* actions, const float* starts, const float* noise,
+          float* embeds, const float* initial, const bool* first, float* records, float* deter,
+          float* stoch, float* probs) {
   const long S = L * K, W = Record::width(H, D, S);
-  const Cell cell(H, D, L, K, mix, eps, *w, T * B);
+  const Cell cell(H, D, L, K, M, mix, eps, *w, T * B);
   const long chunk = std::min(B, chunk_for(H));
   share(B, cell.gates.few ? 0 : T * W, nullptr, 0, [&](long begin, long end, float*) {
     const Buffer scratch(chunk, W);
@@ -45,7 +45,7 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
           std::copy_n(given ? given + D : stoch + (row - B) * S, S, s.stoch[r]);
           std::copy_n(actions + row * H, H, s.input_raw[r]);
         }
-        cell.step(n, s, embeds ? Rows{embeds, H}.from(top) : ZEROS, noise + top * L,
+        cell.step(n, s, embeds ? Rows{embeds, H}.from(top) : ZEROS, noise + top * cell.draws,
                   Rows{deter, D}.from(top), Rows{stoch, S}.from(top), Rows{probs, S}.from(top));
       }
   });
@@ -54,7 +54,7 @@ void scan(long T, long B, long H, long D, long L, long K, float mix, float eps, 
 // d_layers [T, B, 2 H + 3 D + S] gets the gradients of the four layers' outputs. d_small gets those
 // of the three norms' gains and biases, then of the initial deter. A sample's gradient counts as
 // one of its probabilities (straight through). `starts` gets none.
-void scan_backward(long T, long B, long H, long D, long L, long K, float mix, float eps,
+void scan_backward(long T, long B, long H, long D, long L, long K, long M, float mix, float eps,
                    const Weights* w, const bool* first, float* records, const float* d_deter,
                    const float* d_stoch, const float* d_probs, float* d_layers, float* d_small) {
   const long S = L * K, W = Record::width(H, D, S);

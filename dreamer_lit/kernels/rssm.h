@@ -45,25 +45,30 @@ inline void gru(const Normalised row, const float* old, float* out) {
 }
 
 // H is the hidden width and D the GRU's. There are L latents of K classes, S values in all.
+// With M modes, the logits are those of each mode's latents and then of the modes, and a row has
+// one more draw of noise.
 struct Cell {
-  long H, D, L, K, S;
+  long H, D, L, K, M, S, draws;
   float mix, eps;
   const Weights& w;
   Linear from_stoch, gates, from_deter, to_logits;
 
-  Cell(long H, long D, long L, long K, float mix, float eps, const Weights& w, long all_rows)
+  Cell(long H, long D, long L, long K, long M, float mix, float eps, const Weights& w,
+       long all_rows)
       : H(H),
         D(D),
         L(L),
         K(K),
+        M(M),
         S(L * K),
+        draws(L + (M > 1)),
         mix(mix),
         eps(eps),
         w(w),
         from_stoch(w.from_stoch, H, S, 0, all_rows),
         gates(w.gates, 3 * D, H + D, H + D, all_rows),
         from_deter(w.from_deter, H, D, D, all_rows),
-        to_logits(w.to_logits, S, H, H, all_rows) {}
+        to_logits(w.to_logits, M > 1 ? M * (S + 1) : S, H, H, all_rows) {}
 
   // For n rows. `s` comes with the old state, and with the projected action in `input_raw`.
   void step(long n, const Record& s, Rows embed, const float* noise, Rows deter, Rows stoch,
@@ -79,7 +84,17 @@ struct Cell {
     from_deter(n, deter, embed, s.hidden_raw);
     for (long r = 0; r < n; r++)
       Normalised(s.hidden_raw[r], w.hidden_gain, w.hidden_bias, H, eps).activate(s.hidden[r]);
-    to_logits(n, s.hidden, {w.logit_bias, 0}, s.logits);
-    for (long r = 0; r < n; r++) draw(L, K, mix, s.logits[r], noise + r * L, stoch[r], probs[r]);
+    const Buffer wide(M > 1 ? n : 0, M * (S + 1));
+    const Rows logits = M > 1 ? Rows(wide) : s.logits;
+    to_logits(n, s.hidden, {w.logit_bias, 0}, logits);
+    std::vector<float> chosen(2 * M);
+    for (long r = 0; r < n; r++, noise += draws) {
+      long mode = 0;
+      if (M > 1) {
+        draw(1, M, 0, logits[r] + M * S, noise + L, chosen.data(), chosen.data() + M);
+        while (!chosen[mode]) mode++;
+      }
+      draw(L, K, mix, logits[r] + mode * S, noise, stoch[r], probs[r]);
+    }
   }
 };

@@ -15,12 +15,17 @@ class ScanSettings(NamedTuple):
     deter: int
     latents: int
     classes: int
+    modes: int
     uniform_mix: float
     eps: float
 
     @property
     def stoch(self) -> int:
         return self.latents * self.classes
+
+    @property
+    def draws(self) -> int:
+        return self.latents + (self.modes > 1)
 
 
 class ScanInputs(NamedTuple):
@@ -42,7 +47,7 @@ def scan(inputs: ScanInputs, settings: ScanSettings, weights: Sequence[Tensor]) 
     inputs = ScanInputs(
         shaped(actions, *rows, settings.hidden),
         shaped(starts, rows[1], width),
-        shaped(noise, *rows, settings.latents, 1),
+        shaped(noise, *rows, settings.draws, 1),
         None if embeds is None else shaped(embeds, *rows, settings.hidden),
         None if initial is None else shaped(initial, width),
         None if first is None else shaped(first.bool(), *rows),
@@ -117,5 +122,6 @@ def weight_struct(weights: Sequence[Tensor], settings: ScanSettings) -> Any:
     shapes: list[tuple[int, ...]] = []
     for outputs, inputs in ((hidden, stoch), (3 * deter, hidden + deter), (hidden, deter)):
         shapes += [(outputs, inputs), (outputs,), (outputs,)]
-    shapes += [(stoch, hidden), (stoch,)]
+    logits = stoch if settings.modes == 1 else settings.modes * (stoch + 1)
+    shapes += [(logits, hidden), (logits,)]
     return struct([address(w, *shape) for w, shape in zip(weights, shapes, strict=True)])

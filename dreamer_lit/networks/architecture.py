@@ -23,6 +23,11 @@ class Architecture:
         bin_limit: The outermost bin, in symlog units.
         bin_power: 1 spaces the bins evenly; more packs them near zero.
         uniform_mix: Share of the uniform distribution in latents and discrete actions.
+        prior_modes: The prior is a mixture of this many outcomes, each with its own latents.
+            DreamerV3 has 1, so a dream draws each latent alone: it blends outcomes, and rare ones
+            all but vanish.
+        mean_of_symlogs: Average the bins in symlog space, as DreamerV3's first paper does. That
+            undervalues rare large rewards.
     """
 
     deter: int = 256
@@ -38,9 +43,11 @@ class Architecture:
     bin_limit: float = 12.0
     bin_power: float = 2.0
     uniform_mix: float = 0.01
+    prior_modes: int = 4
+    mean_of_symlogs: bool = False
 
     def __post_init__(self) -> None:
-        require_positive(**vars(self))
+        require_positive(**vars(self) | {"mean_of_symlogs": None})
         require_fraction(uniform_mix=self.uniform_mix)
         require_at_least(2, bins=self.bins, classes=self.classes)
 
@@ -48,6 +55,11 @@ class Architecture:
     def stoch(self) -> int:
         """Width of the joined one-hot latents."""
         return self.latents * self.classes
+
+    @property
+    def prior_outputs(self) -> int:
+        """The logits of each mode's latents, then those of the modes if there are several."""
+        return self.stoch if self.prior_modes == 1 else self.prior_modes * (self.stoch + 1)
 
     @property
     def features(self) -> int:

@@ -28,6 +28,10 @@ def straight_through(one_hot: Tensor, probs: Tensor) -> Tensor:
     return one_hot + (probs - probs.detach())
 
 
-def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
-    """KL(p, q) for probabilities [..., latents, K], summed over the latents."""
-    return (p * (p.log() - q.log())).sum((-2, -1))
+def kl_to_mixture(p: Tensor, log_q: Tensor, log_shares: Tensor) -> Tensor:
+    """KL(p, q) summed over the latents: exact for one mode, and an upper bound for several.
+
+    p is [..., latents, K], log_q [..., modes, latents, K] and log_shares [..., modes].
+    """
+    fits = (p[..., None, :, :] * log_q).sum((-2, -1))
+    return (p * p.log()).sum((-2, -1)) - (log_shares + fits).logsumexp(-1)

@@ -24,6 +24,13 @@ class State(NamedTuple):
         return torch.cat([self.deter, self.stoch], -1)
 
 
+class Bend(NamedTuple):
+    """How dreams depart from the prior's own probabilities. By default they do not."""
+
+    temperature: float = 1.0
+    uniform_mix: float = 0.0
+
+
 class Rows(NamedTuple):
     """What the time loop reads, each [T, B, ...]. Actions and embeddings are projected."""
 
@@ -35,7 +42,7 @@ class Rows(NamedTuple):
 
 def standard_prior(size: Architecture) -> nn.Module:
     """From the recurrent state to the logits of the next latents."""
-    return mlp(size.deter, size.hidden, 1, size.stoch)
+    return mlp(size.deter, size.hidden, 1, size.prior_outputs)
 
 
 class RSSM(nn.Module):
@@ -50,6 +57,8 @@ class RSSM(nn.Module):
         deter, hidden, stoch = size.deter, size.hidden, size.stoch
         self.deter, self.latents, self.classes = deter, size.latents, size.classes
         self.uniform_mix, self.feature_size = size.uniform_mix, size.features
+        self.modes = size.prior_modes
+        self.noise_width = size.latents + (self.modes > 1)  # draws for one dreamed step
         self.initial_deter = nn.Parameter(torch.zeros(deter))
         self.from_stoch = linear(stoch, hidden, bias=False)
         self.from_action = linear(action_size, hidden, bias=False)
@@ -65,39 +74,53 @@ class RSSM(nn.Module):
 
     def initial(self, batch: int) -> State:
         deter = self.initial_deter.tanh()[None]
-        logits = self.prior_net(deter).detach().float().view(1, self.latents, self.classes)
+        logits, _ = self._prior_logits(deter)
+        logits = logits[:, 0].detach().view(1, self.latents, self.classes)
         stoch = categorical.most_likely(logits).flatten(-2)
         return State(deter.expand(batch, -1), stoch.expand(batch, -1))
 
     def split(self, features: Tensor) -> State:
         return State(features[..., : self.deter], features[..., self.deter :])
 
-    def prior(self, deter: Tensor) -> Tensor:
-        """Probabilities [..., latents, classes] of the next latent, before its observation."""
-        return self._probs(self.prior_net(deter), self.uniform_mix)
+    def _prior_logits(self, deter: Tensor) -> tuple[Tensor, Tensor]:
+        """Of each mode's next latents [..., modes, stoch], and of the modes [..., modes]."""
+        logits = self.prior_net(deter).float()
+        if self.modes == 1:
+            return logits[..., None, :], torch.zeros_like(logits[..., :1])
+        latents, modes = logits[..., : -self.modes], logits[..., -self.modes :]
+        return latents.unflatten(-1, (self.modes, -1)), modes
+
+    def divergences(self, posterior: Tensor, deter: Tensor) -> tuple[Tensor, Tensor]:
+        """KL(posterior, prior) [...] twice: to train the prior, and to train the posterior."""
+        logits, modes = self._prior_logits(deter)
+        prior, shares = self._probs(logits, self.uniform_mix).log(), modes.log_softmax(-1)
+        return (
+            categorical.kl_to_mixture(posterior.detach(), prior, shares),
+            categorical.kl_to_mixture(posterior, prior.detach(), shares.detach()),
+        )
 
     def imagine(
-        self, starts: Tensor, actor: Actor, noise: Tensor, temperature: float
+        self, starts: Tensor, actor: Actor, noise: Tensor, bend: Bend = Bend()
     ) -> tuple[Tensor, Tensor]:
         """Features [H, N, F] and the actor's samples, from starts [N, F] and H - 1 noises."""
         state = State(*(part.contiguous() for part in self.split(starts)))
         features, actions = [starts], [actor.act(starts)]
         for draw in noise:
-            state = self.imagine_step(state, actions[-1], draw, temperature)
+            state = self.imagine_step(state, actions[-1], draw, bend)
             features.append(state.features)
             actions.append(actor.act(features[-1]))
         return torch.stack(features), torch.stack(actions)
 
     def imagine_step(
-        self, state: State, action: Tensor, noise: Tensor, temperature: float = 1.0
+        self, state: State, action: Tensor, noise: Tensor, bend: Bend = Bend()
     ) -> State:
-        """One step without an observation. `noise` is uniform, [B, latents, 1].
-
-        A temperature below 1 sharpens the prior's logits, and shrinks its uniform mix alike.
-        """
+        """One step without an observation. `noise` is uniform, [B, noise_width, 1]."""
         deter = self.recur(state, self.from_action(action.clamp(-1, 1)))
-        logits = self.prior_net(deter).float() / temperature
-        probs = self._probs(logits, self.uniform_mix ** (1 / temperature))
+        logits, modes = (part / bend.temperature for part in self._prior_logits(deter))
+        if self.modes > 1:
+            mode = categorical.sample_one_hot(modes.softmax(-1), noise[:, -1].contiguous())
+            logits, noise = logits * mode[..., None], noise[:, :-1].contiguous()
+        probs = self._probs(logits.sum(-2), bend.uniform_mix)
         return State(deter, categorical.sample_one_hot(probs, noise).flatten(-2))
 
     def observe(

@@ -25,6 +25,12 @@ _IDLE_FLAGS = (
     "model_registry",
     "default_root_dir",
 )
+# Settings that format 1 did not have, at the values that it behaved as.
+_DREAMER: dict[str, dict[str, Any]] = {
+    "size": {"prior_modes": 1, "mean_of_symlogs": True},
+    "behaviour": {"mixed_dreams": True},
+}
+_SAMPLERS = [f"dreamer_lit.datamodules.{name}Sampler" for name in ("Uniform", "Balanced")]
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
 
 
@@ -36,6 +42,10 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
             (config.get("trainer") or {}).pop(flag, None)
         if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
             tasks[:] = map(_task_of_format_1, tasks)
+        _spell_out_dreamer(_arguments(config.get("model")))
+        sampler = (config.get("data") or {}).get("sampler")
+        if isinstance(sampler, dict) and sampler.get("class_path") in _SAMPLERS:
+            _arguments(sampler).setdefault("weighted", False)
     return config
 
 
@@ -45,7 +55,18 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
         if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
             version = {"format_version": FORMAT_VERSION}
             checkpoint["config"] = dump_yaml(version | migrate_config(config, source))
+        _spell_out_dreamer(checkpoint.get("agent", {}).get("settings", {}))
         checkpoint["format_version"] = FORMAT_VERSION
+
+
+def _arguments(built: Any) -> dict[str, Any]:
+    return built.get("init_args", {}) if isinstance(built, dict) else {}
+
+
+def _spell_out_dreamer(settings: dict[str, Any]) -> None:
+    if settings.keys() >= {*_DREAMER, "world"}:
+        settings["world"].setdefault("dynamics_free_nats", settings["world"].get("free_nats", 0.5))
+        settings |= {group: values | settings[group] for group, values in _DREAMER.items()}
 
 
 def _task_of_format_1(written: Any) -> Any:

@@ -1,4 +1,5 @@
-format_version: 1
+format_version: 2
+method: dream_rehearsal
 seed_everything: 1
 trainer:
   accelerator: auto
@@ -59,34 +60,40 @@ model:
       bin_limit: 12.0
       bin_power: 2.0
       uniform_mix: 0.01
+      prior_modes: 4
+      mean_of_symlogs: false
     world:
       learning_rate: 0.002
       adam_eps: 1.0e-08
-      adam_betas:
-      - 0.9
-      - 0.999
+      adam_betas: [0.9, 0.999]
       clip: 100.0
       dynamics_scale: 0.5
       representation_scale: 0.1
       free_nats: 0.5
+      dynamics_free_nats: 0.0
       vector_scale: 50.0
     behaviour:
       learning_rate: 0.0007
       adam_eps: 1.0e-05
-      adam_betas:
-      - 0.9
-      - 0.999
+      adam_betas: [0.9, 0.999]
       clip: 100.0
       starts: 176
       context: null
       horizon: 5
       temperature: 1.0
+      mixed_dreams: false
       discount: 0.95
       return_lambda: 0.95
       entropy: 0.005
       slow_rate: 0.05
       return_scale_rate: 0.01
     compile: false
+    encoder: null
+    decoder: null
+    dynamics: null
+    prior: null
+    actor: null
+    critic: null
 data:
   tasks:
   - MiniGrid-DoorKey-5x5-v0
@@ -96,21 +103,24 @@ data:
     init_args:
       reverse: false
       cycles: 1
-  num_envs: 32
-  steps_per_round: 3200
+  collection:
+    num_envs: 32
+    steps_per_round: 3200
   pattern:
     class_path: dreamer_lit.datamodules.Interleaved
     init_args:
       steps_per_update: 32.0
-  prefill_steps: 24000
-  prefill_every_phase: true
-  pretrain_updates: 100
-  prefill_updates: 100
+  prefill:
+    prefill_steps: 24000
+    prefill_every_phase: true
+    pretrain_updates: 100
+    prefill_updates: 100
   explorer:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
-  batch_size: 24
-  sequence_length: 14
-  burn_in: 0
+  batches:
+    batch_size: 24
+    sequence_length: 14
+    burn_in: 0
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
   sampler:
@@ -118,9 +128,10 @@ data:
     init_args:
       anchored_share: 0.45
       current_share: 0.35
-  image_size: 64
-  minigrid_pixels: false
-method: dream_rehearsal
+      weighted: true
+  images:
+    image_size: 64
+    minigrid_pixels: false
 threads: 1
 report: false
 transfer: null
