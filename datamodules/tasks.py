@@ -19,6 +19,7 @@ from dreamer_lit.datamodules.suites import (
     known_optimum,  # noqa: F401 (registers its tasks)
     minigrid,
 )
+from dreamer_lit.datamodules.suites.extras import home_package
 from gymnasium.envs.registration import EnvSpec
 
 from dreamer_lit.errors import InputError, require_positive, suggestion
@@ -52,7 +53,7 @@ class Task:
     @property
     def is_known_to_be_separate(self) -> bool:
         """Whether it comes from a package whose instances share no state."""
-        return _is_coinrun(self.id) or _home(self.id) in _SEPARATE
+        return _is_coinrun(self.id) or home_package(_spec(self.id)) in _SEPARATE
 
 
 class Decisions(gymnasium.Wrapper):
@@ -144,7 +145,7 @@ def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]
 def suite_behaviour(settings: Sequence[TaskSetting]) -> dict[str, float]:
     """The behaviour settings that a suite carries, if the whole chain comes from it."""
     ids = [task.id for task in parse_chain(settings)[0]]
-    on_grids = all(not _is_coinrun(one) and _home(one) == "minigrid" for one in ids)
+    on_grids = all(not _is_coinrun(one) and home_package(_spec(one)) == "minigrid" for one in ids)
     return minigrid.BEHAVIOUR if on_grids else {}
 
 
@@ -188,20 +189,12 @@ def _spec(task_id: str) -> EnvSpec:
     return gymnasium.registry[task_id.rpartition(":")[2]]
 
 
-def _home(task_id: str) -> str:
-    """The package whose code the id builds."""
-    maker = _spec(task_id).entry_point
-    return re.split("[.:]", maker if isinstance(maker, str) else getattr(maker, "__module__", ""))[
-        0
-    ]
-
-
 def _suite_defaults(task_id: str, kwargs: dict[str, Any]) -> dict[str, Any]:
     if _is_coinrun(task_id):
         return {}
     spec = _spec(task_id)
     if spec.id.startswith("MiniGrid-"):
-        has_own_limit = _home(task_id) != "minigrid" or kwargs.keys() & _STEP_LIMITS
+        has_own_limit = home_package(spec) != "minigrid" or kwargs.keys() & _STEP_LIMITS
         return {"bar": minigrid.BAR, "time_limit": None if has_own_limit else minigrid.TIME_LIMIT}
     if spec.id in four_rooms.TASKS:
         return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(spec.id), 1)}

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from dreamer_lit.datamodules.suites.extras import import_extra
+from dreamer_lit.datamodules.suites.extras import home_package, import_extra
 from gymnasium.envs.registration import EnvSpec
 
 ACTION_REPEAT = 4
@@ -79,10 +79,7 @@ def register() -> Any:
 
 def is_game(spec: EnvSpec) -> bool:
     """Whether the id builds a bare game. One that a user's function wraps arrives as it is."""
-    maker = spec.entry_point
-    if isinstance(maker, str):
-        return maker.startswith("ale_py") and not spec.additional_wrappers
-    return getattr(maker, "__module__", "").startswith("ale_py") and not spec.additional_wrappers
+    return home_package(spec).startswith("ale_py") and not spec.additional_wrappers
 
 
 def chosen(spec: EnvSpec, kwargs: dict[str, Any]) -> dict[str, Any]:

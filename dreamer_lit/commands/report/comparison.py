@@ -99,7 +99,7 @@ def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Like runs, by a label: their method, and whatever sets them apart from others of its name."""
     pooled: dict[tuple[str, bool, str], list[Run]] = {}
     for run in runs:
-        steps = {} if run.complete else {"steps": run.rows[-1]["env_steps"] if run.rows else 0}
+        steps = {} if run.complete else {"steps": _steps(run)}
         key = (run.method, run.complete, repr(sorted((run.identity | steps).items())))
         pooled.setdefault(key, []).append(run)
     arms: dict[str, list[Run]] = {}
@@ -107,10 +107,14 @@ def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
         namesakes = [run.identity for run in runs if run.method == first.method]
         label = first.method + _what_differs(first.identity, namesakes)
         if not first.complete:
-            label += f" (unfinished, {first.rows[-1]['env_steps'] if first.rows else 0:,} steps)"
+            label += f" (unfinished, {_steps(first):,} steps)"
         numbered = (f"{label} #{number}" for number in count(2))  # labels leave out long details
         arms[next(x for x in chain([label], numbered) if x not in arms)] = [first, *rest]
     return arms
+
+
+def _steps(run: Run) -> int:
+    return run.rows[-1]["env_steps"] if run.rows else 0
 
 
 def _what_differs(own: Identity, others: Sequence[Identity]) -> str:
