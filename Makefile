@@ -33,5 +33,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/everything: pyproject.toml setup.py constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev,atari,procgen,dmc,slurm]'
+	$(INSTALL) '.[dev,atari,procgen,dmc,minatar,slurm]'
 	touch $@ .venv/core

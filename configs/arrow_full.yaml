@@ -32,6 +32,7 @@ with:
         bin_power: 1.0
         prior_modes: 1
         mean_of_symlogs: true
+        standardise: false
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]
@@ -44,4 +45,5 @@ with:
         context: 4
         horizon: 16
         mixed_dreams: true
+        pathwise: 0.0
         slow_rate: 0.02

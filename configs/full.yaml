@@ -40,6 +40,7 @@ with:
         bin_power: 1.0
         prior_modes: 1
         mean_of_symlogs: true
+        standardise: false
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]
@@ -52,6 +53,7 @@ with:
         starts: null
         horizon: 15
         mixed_dreams: true
+        pathwise: 0.0
         discount: 0.997
         entropy: 3.0e-4
         slow_rate: 0.02

@@ -1,8 +1,7 @@
 # Faster on sparse tasks with no chance in them, and wrong on others: likely outcomes become
 # certain, and rewards seem more common than they are.
+data: {weighted: false}
 with:
-  Sampler:
-    data: {sampler: {weighted: false}}
   Dreamer:
     model:
       size: {prior_modes: 1, mean_of_symlogs: true}

@@ -92,7 +92,7 @@ class BatchDrawer:
             for window in draw_windows(self.replay, pool, drawn, length, rng, anchored)
         ]
         batch = stack_windows(self.replay, windows, stage, self.shape.burn_in)
-        if not (anchored and self.sampler.weighted):
+        if not (anchored and self.shape.weighted):
             return batch
         rates = np.repeat([pool["rewarded"].sum() / pool["rows"].sum() for pool in pools], counts)
         return batch._replace(weight=anchoring_weights(batch.reward, rates, anchored))

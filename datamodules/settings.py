@@ -53,11 +53,14 @@ class Batches:
         sequence_length: Rows in a sequence.
         burn_in: Rows before each sequence that Dreamer filters first, and learns nothing from.
             Without them a short sequence starts with no memory of how it got there.
+        weighted: Give each sequence the weight that undoes the sampler's anchoring on rewards.
+            Without it, the agent expects rewards too often.
     """
 
     batch_size: int = 24
     sequence_length: int = 14
     burn_in: int = 14
+    weighted: bool = True
 
     def __post_init__(self) -> None:
         require_positive(batch_size=self.batch_size)

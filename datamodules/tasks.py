@@ -17,6 +17,7 @@ from dreamer_lit.datamodules.suites import (
     dmc,
     four_rooms,
     known_optimum,  # noqa: F401 (registers its tasks)
+    minatar,
     minigrid,
 )
 from dreamer_lit.datamodules.suites.extras import home_package
@@ -48,12 +49,21 @@ class Task:
             env = atari.make(spec, kwargs)
         else:
             env = minigrid.speed_up(gymnasium.make(self.id, disable_env_checker=True, **kwargs))
+            if home_package(spec) == "minatar":
+                env = minatar.SeparateEpisodes(env)
         return Decisions(env, self.action_repeat, self.time_limit)
+
+    @property
+    def suite(self) -> str:
+        """One of our suites, or else the package that it comes from."""
+        if _is_coinrun(self.id):
+            return "coinrun"
+        return "dmc" if dmc.is_task(spec := _spec(self.id)) else home_package(spec)
 
     @property
     def is_known_to_be_separate(self) -> bool:
         """Whether it comes from a package whose instances share no state."""
-        return _is_coinrun(self.id) or home_package(_spec(self.id)) in _SEPARATE
+        return self.suite in _SEPARATE
 
 
 class Decisions(gymnasium.Wrapper):
@@ -86,7 +96,7 @@ class Decisions(gymnasium.Wrapper):
 
 
 _STEP_LIMITS = {"max_steps", "max_episode_steps"}
-_SEPARATE = ("gymnasium", "minigrid", "ale_py", "dreamer_lit")
+_SEPARATE = ("gymnasium", "minigrid", "ale_py", "minatar", "coinrun", "dmc", "dreamer_lit")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "id": ((str,), "text"),
     "name": ((str,), "text"),
@@ -142,13 +152,6 @@ def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]
     return list(by_name.values()), chain
 
 
-def suite_behaviour(settings: Sequence[TaskSetting]) -> dict[str, float]:
-    """The behaviour settings that a suite carries, if the whole chain comes from it."""
-    ids = [task.id for task in parse_chain(settings)[0]]
-    on_grids = all(not _is_coinrun(one) and home_package(_spec(one)) == "minigrid" for one in ids)
-    return minigrid.BEHAVIOUR if on_grids else {}
-
-
 def resolve_id(written: str) -> str:
     """The registered id for any accepted spelling, or an error that suggests the nearest."""
     if _is_coinrun(written):
@@ -161,6 +164,9 @@ def resolve_id(written: str) -> str:
             raise InputError(f"The module of task {written!r} failed to import: {error}") from error
     if name.upper().startswith("ALE/") or (name not in gymnasium.registry and find_spec("ale_py")):
         atari.register()
+    for prefix, suite in (("dmc-", dmc), ("minatar/", minatar)):
+        if name.lower().startswith(prefix) and name not in gymnasium.registry:
+            suite.register()
     if name in gymnasium.registry:
         return written
     spellings: dict[str, str] = {}
@@ -178,7 +184,7 @@ def resolve_id(written: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^(minigrid[-_]|ale/)", "", name.lower())
+    return re.sub(r"^(minigrid[-_]|ale/)", "", name.lower()).replace("_", "")
 
 
 def _is_coinrun(task_id: str) -> bool:
@@ -198,8 +204,8 @@ def _suite_defaults(task_id: str, kwargs: dict[str, Any]) -> dict[str, Any]:
         return {"bar": minigrid.BAR, "time_limit": None if has_own_limit else minigrid.TIME_LIMIT}
     if spec.id in four_rooms.TASKS:
         return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(spec.id), 1)}
-    if spec.id in dmc.TASKS:
-        return {"action_repeat": dmc.ACTION_REPEAT[dmc.TASKS[spec.id][0]]}
+    if dmc.is_task(spec):
+        return {"action_repeat": dmc.action_repeat(spec.kwargs["body"])}
     if atari.is_game(spec) and "frameskip" not in atari.chosen(spec, kwargs):
         return {"action_repeat": atari.ACTION_REPEAT}
     return {}

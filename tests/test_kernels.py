@@ -7,15 +7,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box
 from support import assert_agree, collected, tiny_dreamer, toy
 from torch import nn
 
 from dreamer_lit.kernels import forms, fuse, library
+from dreamer_lit.networks.actors import ContinuousActor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.rssm import RSSM, Bend, State, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
+from dreamer_lit.spaces import ActionAdapter
 
 COMPILER = os.environ.get("CXX") or "c++"
 pytestmark = pytest.mark.skipif(not shutil.which(COMPILER.split()[0]), reason="needs a compiler")
@@ -133,6 +136,17 @@ def test_whole_dreams(modes):
     ours, theirs = fused(dream)(), plainly(dream)()
     assert ours.action.mean((0, 1)).max() < 1
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("modes, rows", [(1, 7), (3, 7), (3, 110)])
+def test_continuous_dreams_and_their_gradient(modes, rows):
+    size = Architecture(40, 24, 4, 6, prior_modes=modes)
+    rssm = RSSM(19, 6, size, standard_prior).requires_grad_(False)
+    actor = ContinuousActor(ActionAdapter.from_space(Box(-1, 1, (19,))), size)
+    starts = torch.cat([torch.randn(rows, 40), one_hots(rows, 4, 6)], 1)
+    noise = torch.rand(3, rows, rssm.noise_width, 1)
+    fuse(rssm)
+    check(actor, lambda: rssm.imagine(starts, actor, noise, Bend(0.7, 0.01)))
 
 
 @pytest.mark.parametrize("side, channels, depth", [(8, 1, 3), (32, 3, 5), (64, 4, 2)])

@@ -47,8 +47,7 @@ def test_anchoring_weights():
 
 @pytest.mark.parametrize("weighted", [True, False])
 def test_weights_restore_the_share_of_paid_rows(weighted):
-    sampler = datamodules.BalancedSampler(weighted=weighted)
-    data = collected(["Optimum-Jackpot-v0"], ticks=1000, sampler=sampler, batch_size=64)
+    data = collected(["Optimum-Jackpot-v0"], ticks=1000, weighted=weighted, batch_size=64)
     stored = np.concatenate([c.rows["reward"][: len(c)] for c in data.replay.chunks.values()])
     rng = np.random.default_rng(0)
     batches = [data.sample(rng) for _ in range(150)]

@@ -14,13 +14,11 @@ class Sampler(Described, ABC):
     Args:
         anchored_share: The share of each pool's sequences that are placed over one of its
             rewarded rows. Rare rewards are then learned early.
-        weighted: Give each sequence the weight that undoes that. Without it, the agent expects
-            rewards too often.
     """
 
-    def __init__(self, anchored_share: float = 0.45, weighted: bool = True) -> None:
+    def __init__(self, anchored_share: float = 0.45) -> None:
         require_fraction(anchored_share=anchored_share)
-        self.anchored_share, self.weighted = anchored_share, weighted
+        self.anchored_share = anchored_share
 
     @abstractmethod
     def pools(
@@ -45,10 +43,8 @@ class BalancedSampler(Sampler):
         current_share: The share of sequences set aside for the current task, on top of its part.
     """
 
-    def __init__(
-        self, anchored_share: float = 0.45, current_share: float = 0.35, weighted: bool = True
-    ) -> None:
-        super().__init__(anchored_share, weighted)
+    def __init__(self, anchored_share: float = 0.45, current_share: float = 0.35) -> None:
+        super().__init__(anchored_share)
         require_fraction(current_share=current_share)
         self.current_share = current_share
 

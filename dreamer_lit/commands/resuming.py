@@ -67,6 +67,7 @@ def starting_config(checkpoint: Path) -> dict[str, Any]:
 def under(layers: list[Layer], saved: dict[str, Any], source: Path) -> list[Layer]:
     """The layers on top of a saved config. A repeated `key+=` must not append a second time."""
     (base,) = mapping_layers(saved, source)
+    base.is_stored = True
     for layer in layers:
         for key in (key for key, _ in flatten(layer.settings) if key.endswith("+")):
             section, _, name = key[:-1].partition(".")
@@ -85,7 +86,7 @@ def changes(saved: dict[str, Any], wanted: dict[str, Any], source: Path) -> Chan
         for config in (saved, wanted)
     )
     if before.keys() != after.keys():  # a setting that the saved config lacks has its default
-        before |= identity(resolve(mapping_layers(saved, source)).settings())
+        before |= identity(resolve(under([], saved, source)).settings())
     return differences(before, after)
 
 

@@ -33,6 +33,7 @@ class Layer:
         flag: The argument for the parser, if this layer is a flag.
         part_of: The preset that includes this one.
         verbatim: The settings that are kept from the parser.
+        is_stored: Whether it is a run's whole config.
     """
 
     settings: dict[str, Any]
@@ -42,6 +43,7 @@ class Layer:
     flag: str | None = None
     part_of: str | None = None
     verbatim: dict[str, Any] = field(default_factory=dict)
+    is_stored: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -97,7 +99,7 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     for section in ("trainer", "data"):
         if not isinstance(settings.get(section) or {}, dict):
             raise InputError(f"{source}: {section} must be a mapping of settings.")
-    settings = migrate_config(settings, source)
+    is_stored, settings = "format_version" in settings, migrate_config(settings, source)
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
     included = settings.pop("include", [])
     if kind is not None and kind not in KINDS:
@@ -115,7 +117,8 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     dotted = {full_name(f"data.{key}"): value for key, value in data.items()}
     settings = dotted | {full_name(str(key)): value for key, value in settings.items()}
     kept = {key: settings.pop(key) for key in VERBATIM if key in settings}
-    return [*layers, Layer(settings, Path(source).stem, kind, conditional, verbatim=kept)]
+    name = Path(source).stem
+    return [*layers, Layer(settings, name, kind, conditional, verbatim=kept, is_stored=is_stored)]
 
 
 def parse_layers(arguments: Sequence[str]) -> list[Layer]:

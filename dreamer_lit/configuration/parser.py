@@ -13,12 +13,13 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from dreamer_lit import callbacks
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.configuration.layers import Layer, as_flag, verbatim
+from dreamer_lit.configuration.layers import Layer, as_flag, full_name, verbatim
 from dreamer_lit.configuration.stacking import stack
+from dreamer_lit.configuration.task_defaults import space_settings, suite_settings
 from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.module import CHAIN4
-from dreamer_lit.datamodules.tasks import suite_behaviour
+from dreamer_lit.datamodules.tasks import parse_chain
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.yaml_text import dump_yaml
@@ -88,7 +89,9 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         parser.add_argument("--seed_everything", type=bool | int, default=1)
         add_run_arguments(parser)
     tasks = verbatim(layers, "data.tasks", list(CHAIN4))
-    config = stack(parser, [*_suite_layers(tasks), *layers])
+    config = stack(parser, layers)
+    if beneath := _task_layers(tasks, config, layers):
+        config = stack(parser, [*beneath, *layers])
     settings = config.as_dict()
     for key, expected in (
         _REQUIRED | {slot: kind | None for slot, (kind, _) in SLOTS.items()}
@@ -101,12 +104,17 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
     return Resolved(parser, config, method, tasks)
 
 
-def _suite_layers(tasks: Any) -> list[Layer]:
-    """What the tasks' suite sets, beneath every other setting."""
+def _task_layers(tasks: Any, config: Namespace, layers: Sequence[Layer]) -> list[Layer]:
+    """What follows from the tasks. A size preset or a stored config leaves it no room."""
+    settings: dict[str, Any] = {}
+    if config.model is None or not issubclass(resolve_name(config.model.class_path), Dreamer):
+        return []
     with suppress(InputError):  # the DataModule refuses bad tasks
-        if behaviour := suite_behaviour(tasks):
-            return [Layer({}, flag=as_flag("model.behaviour", behaviour))]
-    return []
+        chain, _ = parse_chain(tasks)
+        settings = suite_settings(chain)
+        if not any(x.is_stored or (x.kind == "size" and x.name != "small") for x in layers):
+            settings = space_settings(chain) | settings
+    return [Layer({}, flag=as_flag(full_name(key), value)) for key, value in settings.items()]
 
 
 def _refuse_blanks(value: Any, expected: Any, key: str) -> None:

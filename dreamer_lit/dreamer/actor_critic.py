@@ -1,4 +1,4 @@
-"""Behaviour learned from dreams: REINFORCE with a two-hot critic."""
+"""Behaviour learned from dreams: an actor, and a two-hot critic."""
 
 import copy
 from collections.abc import Callable
@@ -6,14 +6,15 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dreamer_lit.batch import Transitions
-from dreamer_lit.dreamer.dreams import Dream, lambda_returns, step_weights
+from dreamer_lit.batch import Batch, Transitions
+from dreamer_lit.dreamer.dreams import Dream, lambda_returns, replayed_returns, step_weights
 from dreamer_lit.dreamer.parts import Parts
 from dreamer_lit.dreamer.settings import BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
-from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.actors import Actor, ContinuousActor
 from dreamer_lit.networks.architecture import Architecture
+from dreamer_lit.networks.layers import held_fixed
 from dreamer_lit.networks.rssm import Bend
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
@@ -34,6 +35,10 @@ class ReturnScale(nn.Module):
         edge = round(0.05 * (len(ordered) - 1))
         self.spread.lerp_(ordered[-1 - edge] - ordered[edge], self.rate)
         return self.spread.clamp(min=1.0)
+
+
+def _latent_noise(world: WorldModel, starts: Tensor, horizon: int) -> Tensor:
+    return torch.rand(horizon - 1, len(starts), world.rssm.noise_width, 1, device=starts.device)
 
 
 class ActorCritic(nn.Module):
@@ -73,9 +78,7 @@ class ActorCritic(nn.Module):
         if rival is not None and siblings % 2:
             raise InputError(f"Two actors need an even number of siblings, but got {siblings}.")
         each = siblings if rival is None else siblings // 2
-        noise = torch.rand(
-            horizon - 1, len(starts), world.rssm.noise_width, 1, device=starts.device
-        )
+        noise = _latent_noise(world, starts, horizon)
         starts, noise = starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1)
         own = world.rssm.imagine(starts, self.actor, noise, self.bend)
         if rival is None:
@@ -112,24 +115,59 @@ class ActorCritic(nn.Module):
         `rewards` gives what the dreamed steps pay, if that is not the reward head's word alone.
         """
         settings = self.settings
-        features, action = self.roll_out(world, starts, settings.horizon)
+        discounting = (settings.discount, settings.return_lambda)
+        pathwise = settings.pathwise if isinstance(self.actor, ContinuousActor) else 0.0
+        live, logits = (self._live_dream if pathwise else self._dream)(world, starts, terminal)
+        own_returns = lambda_returns(live, *discounting)
+        with torch.no_grad():
+            dream, returns = Dream(*(part.detach() for part in live)), own_returns.detach()
+            if rewards:
+                paid = rewards(dream.transitions()).view_as(dream.reward[1:])
+                dream = dream._replace(reward=torch.cat([dream.reward[:1], paid]))
+                returns = lambda_returns(dream, *discounting)
+            weights, scale = step_weights(dream, settings.discount), self.return_scale(returns)
+            advantage = (1 - pathwise) * (returns - dream.value[:-1])
+            if rewards:  # what they add has no gradient, so REINFORCE takes all of it
+                added = returns - own_returns
+                advantage += pathwise * (added - added.mean(1, keepdim=True))
+            slow_value = self.two_hot.mean(self.slow_critic(dream.features[:-1]))
+
+        log_prob, entropy = self.actor.log_prob_and_entropy(dream.features[:-1], dream.action[:-1])
+        gain = log_prob * (advantage / scale) + pathwise * own_returns / scale
+        return {
+            "actor": -(weights * (gain + settings.entropy * entropy)).mean(),
+            "critic": (weights * self.two_hot.loss(logits, returns, slow_value)).mean(),
+            "entropy": entropy.detach().mean(),
+            "value": dream.value.mean(),
+        }
+
+    def replay_loss(self, features: Tensor, batch: Batch) -> Tensor:
+        """The critic's loss on a batch's own returns, from its posterior features [T, B, F]."""
+        settings, logits = self.settings, self.critic(features)
+        value = self.two_hot.mean(logits)
+        returns = replayed_returns(batch, value, settings.discount, settings.return_lambda)
+        weight = ~batch.first[1:] * (1.0 if batch.weight is None else batch.weight[1:])
+        return settings.replay_critic * (weight * self.two_hot.loss(logits[:-1], returns)).mean()
+
+    def _dream(self, world: WorldModel, starts: Tensor, terminal: Tensor) -> tuple[Dream, Tensor]:
+        """A dream, and the critic's logits for all its states but the last."""
+        features, action = self.roll_out(world, starts, self.settings.horizon)
         torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
         logits = self.critic(features[:-1])
         with torch.no_grad():
             continues = torch.cat([~terminal[None], world.continuation(features[1:])])
             value = torch.cat([self.two_hot.mean(logits), self.value(features[-1:])])
-            dream = Dream(features, action, world.reward(features), continues, value)
-            if rewards:
-                dream.reward[1:] = rewards(dream.transitions()).view_as(dream.reward[1:])
-            returns = lambda_returns(dream, settings.discount, settings.return_lambda)
-            weights = step_weights(dream, settings.discount)
-            advantage = (returns - value[:-1]) / self.return_scale(returns)
-            slow_value = self.two_hot.mean(self.slow_critic(features[:-1]))
+            return Dream(features, action, world.reward(features), continues, value), logits
 
-        log_prob, entropy = self.actor.log_prob_and_entropy(features[:-1], action[:-1])
-        return {
-            "actor": -(weights * (log_prob * advantage + settings.entropy * entropy)).mean(),
-            "critic": (weights * self.two_hot.loss(logits, returns, slow_value)).mean(),
-            "entropy": entropy.detach().mean(),
-            "value": value.mean(),
-        }
+    def _live_dream(
+        self, world: WorldModel, starts: Tensor, terminal: Tensor
+    ) -> tuple[Dream, Tensor]:
+        """The same, with a gradient from its rewards, endings and values back to its actions."""
+        with held_fixed(world, self.critic):
+            noise = _latent_noise(world, starts, self.settings.horizon)
+            features, action = world.rssm.imagine(starts, self.actor, noise, self.bend)
+            reward = world.two_hot.differentiable_mean(world.reward_head(features))
+            continues = torch.cat([~terminal[None], world.continuation(features[1:])])
+            value = self.two_hot.differentiable_mean(self.critic(features))
+        dream = Dream(features, action, reward, continues, value)
+        return dream, self.critic(features[:-1].detach())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dreamer_lit.batch import Transitions
+from dreamer_lit.batch import Batch, Transitions
 
 
 class Dream(NamedTuple):
@@ -50,6 +50,15 @@ def lambda_returns(dream: Dream, discount: float, return_lambda: float) -> Tenso
     returns = [dream.value[-1]]
     for t in reversed(range(len(known))):
         returns.append(known[t] + carry[t] * return_lambda * returns[-1])
+    return torch.stack(returns[:0:-1])
+
+
+def replayed_returns(batch: Batch, value: Tensor, discount: float, return_lambda: float) -> Tensor:
+    """[T - 1, B]: the same over real rows. An episode's last row has only its own value."""
+    carry, returns = discount * ~batch.terminal, [value[-1]]
+    for t in reversed(range(1, len(value))):
+        onward = batch.reward[t] + carry[t] * value[t].lerp(returns[-1], return_lambda)
+        returns.append(torch.where(batch.first[t], value[t - 1], onward))
     return torch.stack(returns[:0:-1])
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.dreamer.actor_critic import ActorCritic
 from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.dreams import Dream
@@ -127,6 +127,8 @@ class Dreamer(Agent):
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         self.expect_rewards(batch.largest_reward)
+        if "world_model" not in self.frozen:
+            self.world_model.measure(batch.frames)
         if self.global_step == 0 and hasattr(self.world_model.decoder, "start_at_base_rates"):
             self.world_model.decoder.start_at_base_rates(batch.dense().frames)
 
@@ -141,18 +143,32 @@ class Dreamer(Agent):
             losses = self.update_model(losses, batch, features, "world_model")
             features = features.detach()
         if batch.stage != "world":
-            losses |= self.update_behaviour(*self._dream_starts(batch, features))
+            losses |= self.update_behaviour(batch, features)
         return losses
 
-    def update_behaviour(self, starts: Tensor, terminal: Tensor) -> dict[str, Tensor]:
-        """One step of the actor and the critic on dreams from starts [N, F]."""
+    def update_behaviour(self, batch: Batch, features: Tensor | None) -> dict[str, Tensor]:
+        """One step of the actor and the critic, on dreams from a batch's states [T, B, F]."""
         rewards = self.rewards if self.added_rewards else None
+        starts, terminal = self._dream_starts(batch, features)
         losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards)
+        if self.behaviour.replay_critic:
+            features = self.filter(batch) if features is None else features
+            paid = self._with_added_rewards(batch, features)
+            losses["critic"] = losses["critic"] + self.actor_critic.replay_loss(features, paid)
         self.optimize(losses["actor"], "actor")
         self.optimize(losses["critic"], "critic")
         pair = self.actor_critic
         move_towards(pair.slow_critic, pair.critic, self.behaviour.slow_rate)
         return losses
+
+    def _with_added_rewards(self, batch: Batch, features: Tensor) -> Batch:
+        if not self.added_rewards:
+            return batch
+        taken = ~batch.first[1:]
+        steps = (features[:-1], batch.action[1:], batch.reward[1:], features[1:])
+        ends = (batch.terminal[1:], taken / taken.sum().clamp(min=1))
+        paid = self.rewards(Transitions(*(part.flatten(0, 1) for part in (*steps, *ends))))
+        return batch._replace(reward=torch.cat([batch.reward[:1], paid.view_as(taken)]))
 
     def _dream_starts(self, batch: Batch, features: Tensor | None) -> tuple[Tensor, Tensor]:
         terminal = batch.terminal

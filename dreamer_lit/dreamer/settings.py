@@ -57,7 +57,7 @@ class WorldSettings:
 class BehaviourSettings:
     """How the actor and critic learn from dreams.
 
-    On the command line, a chain of MiniGrid tasks has its own discount, horizon and starts.
+    On the command line, some defaults follow from the tasks; `--print_config` shows them.
 
     Args:
         learning_rate: Adam's step size, for both.
@@ -73,7 +73,11 @@ class BehaviourSettings:
             then appear.
         discount: Gamma.
         return_lambda: Lambda of the lambda returns.
+        pathwise: The share of a continuous actor's gradient that flows back through the dream. The
+            rest is REINFORCE's: far noisier, but it sees how an action changes the odds.
         entropy: Weight of the entropy bonus.
+        replay_critic: Weight of the critic's loss on replayed rows. Real rewards and endings then
+            correct what dreams get wrong.
         slow_rate: How fast the slow critic follows the critic.
         return_scale_rate: How fast the running range of returns moves.
     """
@@ -89,7 +93,9 @@ class BehaviourSettings:
     mixed_dreams: bool = False
     discount: float = 0.99
     return_lambda: float = 0.95
+    pathwise: float = 0.9
     entropy: float = 5e-3
+    replay_critic: float = 0.0
     slow_rate: float = 0.05
     return_scale_rate: float = 0.01
 
@@ -98,8 +104,8 @@ class BehaviourSettings:
         _check_betas(self.adam_betas)
         require_positive(starts=self.starts, context=self.context)
         require_positive(temperature=self.temperature)
-        require_fraction(temperature=self.temperature)
+        require_fraction(temperature=self.temperature, pathwise=self.pathwise)
         require_at_least(2, horizon=self.horizon)
-        require_non_negative(entropy=self.entropy)
+        require_non_negative(entropy=self.entropy, replay_critic=self.replay_critic)
         require_fraction(discount=self.discount, return_lambda=self.return_lambda)
         require_fraction(slow_rate=self.slow_rate, return_scale_rate=self.return_scale_rate)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from dreamer_lit.kernels.library import address, call, shaped
@@ -19,16 +18,23 @@ def dream(
     from_action: Tensor,
     actor: Sequence[Any],
     action_mix: float,
+    action_noise: Tensor,
+    std_range: tuple[float, float] = (0.0, 0.0),
 ) -> tuple[Tensor, Tensor]:
-    """Features [H, N, F] and one-hot actions, from starts [N, F] and noise [H - 1, N, latents, 1].
+    """Features [H, N, F] and actions, from starts [N, F] and noise [H - 1, N, draws, 1].
 
-    `prior` has the weights that `scan` takes, and `actor` those that `mlp` takes.
+    `prior` has the weights that `scan` takes, and `actor` those that `mlp` takes. Given a
+    `std_range`, the actor is Gaussian and its noise normal, [H, N, A]; else it is uniform, [H, N].
     """
     rows, width = (len(noise) + 1, len(starts)), settings.deter + settings.stoch
-    features, actions = starts.new_empty(*rows, width), starts.new_empty(*rows, len(actor[-4]))
+    size = len(actor[-4]) // (2 if any(std_range) else 1)
+    features, actions = starts.new_empty(*rows, width), starts.new_empty(*rows, size)
     features[0] = starts
-    world = (weight_struct(prior, settings), address(from_action, settings.hidden, len(actor[-4])))
-    policy = (len(actor) // 4, layer_structs(actor, width), float(action_mix))
-    draws = (shaped(noise, len(noise), len(starts), settings.draws, 1), torch.rand(rows))
+    world = (weight_struct(prior, settings), address(from_action, settings.hidden, size))
+    policy = (len(actor) // 4, layer_structs(actor, width), float(action_mix), *std_range)
+    draws = (
+        shaped(noise, len(noise), len(starts), settings.draws, 1),
+        shaped(action_noise, *(actions.shape if any(std_range) else rows)),
+    )
     call("dream", *rows, *settings, *world, *policy, *draws, features, actions)
     return features, actions

@@ -14,7 +14,7 @@ from dreamer_lit.kernels.library import accepts
 from dreamer_lit.kernels.mlp import mlp
 from dreamer_lit.kernels.scan import ScanInputs, ScanSettings, scan
 from dreamer_lit.networks import actors, categorical, convolutions, rssm
-from dreamer_lit.networks.actors import Actor, DiscreteActor
+from dreamer_lit.networks.actors import Actor, ContinuousActor, DiscreteActor
 from dreamer_lit.networks.convolutions import ChannelNorm, ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import MLP, NORM_EPS, Norm
 from dreamer_lit.networks.rssm import RSSM, Bend, Rows, State
@@ -27,15 +27,16 @@ _LAYERS |= {nn.functional: "silu layer_norm linear"}  # type: ignore[dict-item]
 DENSE = Original("mlp", "455e15189e65", _LAYERS | {MLP: "forward"})
 SCAN = Original(
     "scan",
-    "d9dc7a4d4c8d",
+    "eee522f89269",
     _LAYERS
     | {RSSM: f"scan {_STEP_METHODS}", rssm: "silu"}
     | {categorical: "mixed_probs sample_one_hot straight_through"},
 )
 DREAM = Original(
     "dream",
-    "bb3d717acf29",
-    {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot"},
+    "09bbdaabe7ad",
+    {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot"}
+    | {ContinuousActor: "act mean_and_std"},
 )
 IMAGES = Original(
     "images",
@@ -83,6 +84,19 @@ class FusedMLP(MLP):
         return super().forward(value)
 
 
+def _actor_weights(actor: Any) -> list[Any] | None:
+    """Those of a standard actor with one discrete action, or with continuous ones."""
+    is_single = type(actor) is DiscreteActor and len(actor.choices) == 1
+    is_standard = (
+        (is_single or type(actor) is ContinuousActor)
+        and not overrides(actor, "act", "probs", "mean_and_std")
+        and DREAM.is_in_force()
+        and is_bare(actor.net, FusedMLP)
+        and len(actor.net) % 3 == 1
+    )
+    return _mlp_weights(actor.net) if is_standard else None
+
+
 class FusedRSSM(RSSM):
     def scan(self, rows: Rows, state: State, initial: State, sample: bool) -> tuple[State, Tensor]:
         suits = sample and accepts(rows.actions, rows.embeds, *state)
@@ -108,20 +122,28 @@ class FusedRSSM(RSSM):
     def imagine(
         self, starts: Tensor, actor: Actor, noise: Tensor, bend: Bend = Bend()
     ) -> tuple[Tensor, Tensor]:
-        if (
-            type(actor) is DiscreteActor
-            and len(actor.choices) == 1
-            and (kernel := self._prior_kernel(bend, starts))
-            and not overrides(actor, "act", "probs")
-            and DREAM.is_in_force()
-            and is_bare(self.from_action, nn.Linear)
-            and self.from_action.bias is None
-            and is_bare(actor.net, FusedMLP)
-            and len(actor.net) % 3 == 1
-            and (policy := _mlp_weights(actor.net))
+        learns = torch.is_grad_enabled()
+        with torch.no_grad():
+            kernel = self._prior_kernel(bend, starts)
+        policy, world = _actor_weights(actor), (starts, *self.parameters())
+        if not (kernel and policy and _is_unbiased(self.from_action)) or (
+            learns and (type(actor) is DiscreteActor or any(x.requires_grad for x in world))
         ):
-            return dream(starts, noise, *kernel, self.from_action.weight, policy, actor.uniform_mix)
-        return super().imagine(starts, actor, noise, bend)
+            return super().imagine(starts, actor, noise, bend)
+        given, rows = (starts, noise, *kernel, self.from_action.weight, policy), len(noise) + 1
+        if type(actor) is DiscreteActor:
+            return dream(*given, actor.uniform_mix, torch.rand(rows, len(starts)))
+        size = self.from_action.in_features
+        draws = torch.stack([torch.randn(len(starts), size) for _ in range(rows)])
+        features, action = dream(*given, 0.0, draws, (actors.MIN_STD, actors.MAX_STD))
+        if not learns:
+            return features, action
+        # The same dream again, now that its actions are known: this time it takes a gradient.
+        mean, std = actor.mean_and_std(features)  # type: ignore[operator]
+        action = mean + std * draws
+        projected = self.from_action(action[:-1].clamp(-1, 1))
+        deter, stoch, _ = scan(ScanInputs(projected, starts, noise), *kernel)
+        return torch.cat([starts[None], State(deter, stoch).features]), action
 
     def _posterior_head(self) -> list[Tensor] | None:
         first, norm, last = self.from_deter, self.posterior_norm, self.to_posterior

@@ -20,9 +20,10 @@ void mlp(long rows, long count, long dense, float eps, const Layer* layers, floa
 }
 
 // d_layers has [inputs + 3, outputs] for each layer: the weight's gradient, transposed, then those
-// of bias, gain and shift. d_x may be null.
-void mlp_backward(long rows, long count, long dense, float eps, const Layer* layers, float* x,
-                  float* raw, float* d_out, float* d_x, float* d_layers) {
+// of bias, gain and shift. d_x may be null. Unless the network `learns`, its weights' gradients
+// are left out.
+void mlp_backward(long rows, long count, long dense, float eps, long learns, const Layer* layers,
+                  float* x, float* raw, float* d_out, float* d_x, float* d_layers) {
   long size = 0;
   for (long l = 0; l < count; l++) size += layers[l].gradients();
   const long chunk = std::min(rows, chunk_for(layers[0].outputs));
@@ -44,14 +45,17 @@ void mlp_backward(long rows, long count, long dense, float eps, const Layer* lay
           if (layer.gain)
             layer.normalised(raws[l * rows + r], eps)
                 .activate_backward(gradient[r], sums[layer.inputs + 1]);
+          if (!learns) continue;
           if (layer.bias) add_row(layer.outputs, gradient[r], sums[layer.inputs]);
           if (l) layers[l - 1].normalised(raws[(l - 1) * rows + r], eps).activate(hidden[r]);
         }
         const Rows input = l ? hidden : Rows{x, layer.inputs}.from(first);
         const long split = l ? layer.inputs : dense;
-        product(split, n, layer.outputs, input, gradient, sums, sums, true);
-        add_flipped_sparse_product(n, layer.inputs - split, layer.outputs, input.from(0, split),
-                                   gradient, sums.from(split));
+        if (learns) {
+          product(split, n, layer.outputs, input, gradient, sums, sums, true);
+          add_flipped_sparse_product(n, layer.inputs - split, layer.outputs, input.from(0, split),
+                                     gradient, sums.from(split));
+        }
         if (!l && !d_x) break;
         const Rows below = l ? passed[l % 2] : Rows{d_x, layer.inputs}.from(first);
         product(n, layer.outputs, layer.inputs, gradient, {layer.weight, layer.inputs}, ZEROS,

@@ -34,7 +34,7 @@ class _Learning(torch.autograd.Function):
     def forward(ctx: Any, value: Tensor, dense: int, eps: float, *weights: Any) -> Tensor:
         count, rows = len(weights) // 4, value.shape[:-1].numel()
         raw = value.new_empty(count, rows, len(weights[0]))
-        ctx.sizes = (rows, count, dense, eps)
+        ctx.sizes = (rows, count, dense, eps, int(any(ctx.needs_input_grad[3:])))
         ctx.save_for_backward(value, raw, *weights)
         return _forward(value, dense, eps, weights, raw)
 

@@ -81,7 +81,9 @@ void scan_backward(long T, long B, long H, long D, long L, long K, long M, float
           draw_backward(L, K, mix, s.logits[r], d_logits[r]);
           add_row(D, d_deter + row * D, carried_deter[r]);
         }
-        product(n, S, H, d_logits, {w->to_logits, H}, ZEROS, d_hidden);
+        by_mode(n, M, s.mode, S, d_logits, H, d_hidden, [&](long m, long rows, Rows from, Rows to) {
+          product(rows, S, H, from, {w->to_logits + m * S * H, H}, ZEROS, to);
+        });
         for (long r = 0; r < n; r++)
           Normalised(s.hidden_raw[r], w->hidden_gain, w->hidden_bias, H, eps)
               .activate_backward(d_hidden[r], hidden_sums);

@@ -72,7 +72,7 @@ class _Learning(torch.autograd.Function):
     def forward(ctx: Any, settings: ScanSettings, *tensors: Any) -> Outputs:
         count = len(ScanInputs._fields)
         inputs, weights = ScanInputs(*tensors[:count]), tensors[count:]
-        width = 4 * (settings.hidden + settings.deter) + 2 * settings.stoch
+        width = 4 * (settings.hidden + settings.deter) + 2 * settings.stoch + 16  # rssm.h's Record
         records = inputs.actions.new_empty(*inputs.actions.shape[:2], width)
         outputs = _forward(inputs, settings, weights, records)
         ctx.settings = settings
@@ -101,6 +101,8 @@ class _Learning(torch.autograd.Function):
 
         # Each weight's gradient is one product over all steps.
         d_input, d_gates, d_hidden, d_logits = d_layers.flatten(0, 1).split(widths, 1)
+        if not any(ctx.needs_input_grad[2:]):  # a dream, which teaches only through its actions
+            return None, d_input.unflatten(0, rows), *[None] * (len(ctx.needs_input_grad) - 2)
         inputs = records.flatten(0, 1)[:, : stoch + 2 * hidden + deter]
         old_stoch, joined, hiddens = inputs.split([stoch, hidden + deter, hidden], 1)
         *d_norms, d_initial = d_small.split(small)

@@ -28,6 +28,8 @@ class Architecture:
             all but vanish.
         mean_of_symlogs: Average the bins in symlog space, as DreamerV3's first paper does. That
             undervalues rare large rewards.
+        standardise: Centre and scale each element of a vector observation, so that its units do
+            not decide how well it is modelled.
     """
 
     deter: int = 256
@@ -45,9 +47,10 @@ class Architecture:
     uniform_mix: float = 0.01
     prior_modes: int = 4
     mean_of_symlogs: bool = False
+    standardise: bool = True
 
     def __post_init__(self) -> None:
-        require_positive(**vars(self) | {"mean_of_symlogs": None})
+        require_positive(**vars(self) | {"mean_of_symlogs": None, "standardise": None})
         require_fraction(uniform_mix=self.uniform_mix)
         require_at_least(2, bins=self.bins, classes=self.classes)
 

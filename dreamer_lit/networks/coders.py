@@ -10,10 +10,12 @@ from torch.nn import functional
 from dreamer_lit.batch import Frames
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
-from dreamer_lit.networks.layers import mlp, symlog
+from dreamer_lit.networks.layers import mlp, symexp, symlog
 from dreamer_lit.spaces import ObservationAdapter
 
 RAREST_SYMBOL = 1e-4
+SMALLEST_SPREAD = 1e-3
+SPREADS_IN_A_UNIT = 4  # a trained agent ranges wider than a random one, and symlog blurs far values
 
 
 class OneHot(nn.Module):
@@ -35,6 +37,45 @@ class Symlog(nn.Module):
     def forward(self, vector: Tensor) -> Tensor:
         return symlog(vector)
 
+    def undo(self, squashed: Tensor) -> Tensor:
+        return symexp(squashed)
+
+
+class StandardSymlog(Symlog):
+    """Symlog in units of each element's spread.
+
+    The first batch sets the centre, and an element's spread comes from the first batch in which it
+    varies. Neither moves again, so an earlier task always looks the same.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("spread", torch.full((width,), -1.0))  # 0 once seen, if constant
+
+    def measure(self, vectors: Tensor) -> None:
+        spread, centre = torch.std_mean(vectors.double(), 0, correction=0)
+        spread = spread * (spread >= SMALLEST_SPREAD)
+        self.centre.copy_(torch.where(self.spread < 0, centre, self.centre))
+        self.spread.copy_(torch.where(self.spread > 0, self.spread, spread))
+
+    def _unit(self) -> Tensor:
+        return torch.where(self.spread > 0, SPREADS_IN_A_UNIT * self.spread, 1.0)
+
+    def forward(self, vector: Tensor) -> Tensor:
+        largest = torch.finfo(vector.dtype).max
+        return symlog(((vector - self.centre) / self._unit()).clamp(-largest, largest))
+
+    def undo(self, squashed: Tensor) -> Tensor:
+        return symexp(squashed) * self._unit() + self.centre
+
+
+def _squash(width: int, size: Architecture) -> Symlog:
+    return StandardSymlog(width) if size.standardise else Symlog()
+
 
 class Encoder(nn.Module):
     def __init__(self, space: ObservationAdapter, size: Architecture) -> None:
@@ -55,7 +96,7 @@ class Encoder(nn.Module):
             # Without a bias, the LayerNorm that follows would erase the vector's length.
             trunk = mlp(width, hidden, layers)
             trunk[0] = nn.Linear(width, hidden)
-            self.parts["vector"] = nn.Sequential(Symlog(), trunk)
+            self.parts["vector"] = nn.Sequential(_squash(width, size), trunk)
             self.size += hidden
 
     def forward(self, frames: Frames) -> Tensor:
@@ -77,6 +118,7 @@ class Decoder(nn.Module):
             self.parts["symbols"] = mlp(*trunk, self.one_hot.size, one_hot=size.stoch)
         if width := space.width("vector"):
             self.parts["vector"] = mlp(*trunk, width, one_hot=size.stoch)
+            self.squash = _squash(width, size)
 
     @torch.no_grad()
     def start_at_base_rates(self, frames: Frames) -> None:
@@ -92,7 +134,10 @@ class Decoder(nn.Module):
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
         """[N, F] to scaled pixels, one-hot logits and the symlog of the vector."""
-        return {kind: part(features).float() for kind, part in self.parts.items()}
+        decoded = {kind: part(features).float() for kind, part in self.parts.items()}
+        if "vector" in decoded:
+            decoded["vector"] = symlog(self.squash.undo(decoded["vector"]))
+        return decoded
 
     def losses(self, features: Tensor, frames: Frames, index: Tensor) -> dict[str, Tensor]:
         """Each kind's error against `frames[index]`, summed over a frame and averaged over N."""
@@ -104,7 +149,7 @@ class Decoder(nn.Module):
                 ones = frames[kind][index] + self.one_hot.offsets
                 total = _SymbolError.apply(part(features).float(), ones)
             else:
-                target = symlog(frames[kind][index])
+                target = self.squash(frames[kind][index])
                 total = functional.mse_loss(part(features).float(), target, reduction="sum")
             losses[kind] = total / len(features)
         return losses

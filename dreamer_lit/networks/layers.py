@@ -1,5 +1,7 @@
 """Dense layers as DreamerV3 builds and initialises them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -68,6 +70,19 @@ def symlog(value: Tensor) -> Tensor:
 
 def symexp(value: Tensor) -> Tensor:
     return value.sign() * value.abs().expm1()
+
+
+@contextmanager
+def held_fixed(*modules: nn.Module) -> Iterator[None]:
+    """What is computed within passes gradients through these modules, and gives them none."""
+    weights = [p for module in modules for p in module.parameters() if p.requires_grad]
+    try:
+        for weight in weights:
+            weight.requires_grad_(False)
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
 
 
 @torch.no_grad()

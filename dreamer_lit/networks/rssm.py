@@ -102,13 +102,16 @@ class RSSM(nn.Module):
     def imagine(
         self, starts: Tensor, actor: Actor, noise: Tensor, bend: Bend = Bend()
     ) -> tuple[Tensor, Tensor]:
-        """Features [H, N, F] and the actor's samples, from starts [N, F] and H - 1 noises."""
+        """Features [H, N, F] and the actor's samples, from starts [N, F] and H - 1 noises.
+
+        A gradient reaches the actor through its actions, and not through what it saw.
+        """
         state = State(*(part.contiguous() for part in self.split(starts)))
         features, actions = [starts], [actor.act(starts)]
         for draw in noise:
             state = self.imagine_step(state, actions[-1], draw, bend)
             features.append(state.features)
-            actions.append(actor.act(features[-1]))
+            actions.append(actor.act(features[-1].detach()))
         return torch.stack(features), torch.stack(actions)
 
     def imagine_step(
@@ -121,7 +124,8 @@ class RSSM(nn.Module):
             mode = categorical.sample_one_hot(modes.softmax(-1), noise[:, -1].contiguous())
             logits, noise = logits * mode[..., None], noise[:, :-1].contiguous()
         probs = self._probs(logits.sum(-2), bend.uniform_mix)
-        return State(deter, categorical.sample_one_hot(probs, noise).flatten(-2))
+        one_hot = categorical.sample_one_hot(probs, noise)
+        return State(deter, categorical.straight_through(one_hot, probs).flatten(-2))
 
     def observe(
         self,

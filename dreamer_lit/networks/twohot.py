@@ -56,6 +56,9 @@ class TwoHot(nn.Module):
 
     @torch.no_grad()
     def mean(self, logits: Tensor) -> Tensor:
+        return self.differentiable_mean(logits)
+
+    def differentiable_mean(self, logits: Tensor) -> Tensor:
         with torch.autocast(logits.device.type, enabled=False):
             mean = (logits.float() + self.offsets).softmax(-1) @ self.bins
         return symexp(mean) if self.in_symlog else mean

@@ -27,10 +27,9 @@ _IDLE_FLAGS = (
 )
 # Settings that format 1 did not have, at the values that it behaved as.
 _DREAMER: dict[str, dict[str, Any]] = {
-    "size": {"prior_modes": 1, "mean_of_symlogs": True},
-    "behaviour": {"mixed_dreams": True},
+    "size": {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False},
+    "behaviour": {"mixed_dreams": True, "pathwise": 0.0, "replay_critic": 0.0},
 }
-_SAMPLERS = [f"dreamer_lit.datamodules.{name}Sampler" for name in ("Uniform", "Balanced")]
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
 
 
@@ -43,9 +42,8 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
             tasks[:] = map(_task_of_format_1, tasks)
         _spell_out_dreamer(_arguments(config.get("model")))
-        sampler = (config.get("data") or {}).get("sampler")
-        if isinstance(sampler, dict) and sampler.get("class_path") in _SAMPLERS:
-            _arguments(sampler).setdefault("weighted", False)
+        if isinstance(data := config.get("data"), dict):
+            data["weighted"] = False
     return config
 
 

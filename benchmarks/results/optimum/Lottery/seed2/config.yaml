@@ -120,6 +120,7 @@ data:
     batch_size: 24
     sequence_length: 14
     burn_in: 14
+    weighted: true
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
   sampler:
@@ -127,7 +128,6 @@ data:
     init_args:
       anchored_share: 0.45
       current_share: 0.35
-      weighted: true
   images:
     image_size: 64
     minigrid_pixels: false
