@@ -28,15 +28,20 @@ from dreamer_lit.configuration.identity import Changes
 from dreamer_lit.configuration.layers import parse_layers, preset_names, verbatim
 from dreamer_lit.configuration.messages import constructor_error
 from dreamer_lit.configuration.parser import SLOTS, add_run_arguments, resolve
-from dreamer_lit.configuration.trainer import trainer_arguments, tune_torch
+from dreamer_lit.configuration.trainer import (
+    count_processes,
+    join_ranks,
+    trainer_arguments,
+    tune_torch,
+)
 from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.runs.atomic import write_atomically
 from dreamer_lit.runs.checkpoints import read_checkpoint, training_state
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml
-from dreamer_lit.spaces import ObservationAdapter
-from dreamer_lit.terminal import say, show_table
+from dreamer_lit.spaces import ChainSpaces
+from dreamer_lit.terminal import console, say, show_table
 
 
 class FitCLI(LightningCLI):
@@ -92,7 +97,7 @@ class FitCLI(LightningCLI):
         require_positive(threads=self.config.threads)
         try:
             self.config_init = built = self.parser.instantiate(self.config)
-            groups = vars(built.data) | {"tasks": self.resolved.tasks}
+            groups = vars(built.data) | self.resolved.chain
             self.datamodule, self.model = ReplayDataModule(**groups), built.model
         except (ValueError, TypeError) as error:
             raise constructor_error(error) from None
@@ -129,14 +134,18 @@ class FitCLI(LightningCLI):
             raise InputError(f"`{command}` plays the stored agent, so {key} cannot change.")
         tune_torch(self.config.threads)
         self.config_init.trainer.enable_progress_bar = False
+        if count_processes(self.config_init.trainer.as_dict()) > 1:
+            self.config_init.trainer.devices = self.config_init.trainer.num_nodes = 1
         self.trainer = self._build_trainer(None, [self.config_init.evaluation], [])
         agent = load_agent(self.source, self.trainer.strategy.root_device)
-        self.datamodule.trained_on = agent.observations
+        self.datamodule.fit_to(agent.spaces)
         (figures,) = getattr(self.trainer, command)(agent, self.datamodule, verbose=False)
         show_table(("metric", "value"), figures.items())
 
     def fit(self) -> None:
         tune_torch(self.config.threads)
+        self.ranks = join_ranks(self.config_init.trainer.as_dict())
+        console().quiet = self.ranks.own > 0
         if self.config.trainer.fast_dev_run:
             self.trainer = self._training_trainer(None, None)
             self.trainer.fit(self.model, datamodule=self.datamodule)
@@ -152,16 +161,20 @@ class FitCLI(LightningCLI):
             resuming.refuse_misfits(changed := self._changes(self.source), self.source)
         start = resuming.resume_checkpoint(self.folder) if self.folder and self.saved else None
         if origin := start or self.source:
-            stored = read_checkpoint(origin)["agent"]["observations"]
-            self.datamodule.trained_on = ObservationAdapter.from_dict(stored)
+            self.datamodule.fit_to(ChainSpaces.from_dict(read_checkpoint(origin)["agent"]))
         self.datamodule.setup("fit")
+        before = resuming.earlier_settings(changed, origin) if changed and origin else {}
+        # Past this point, every rank has read the folder as it was.
+        if len(set(self.ranks.gather(self.datamodule.seed))) > 1:
+            raise InputError("The ranks have drawn different seeds. Give --seed a number.")
+        if self.ranks.own > 0:
+            return self._train(self.ranks.gather(RunFolder(""))[0], start, before)
         parent = Path(self.config.trainer.default_root_dir or "runs").expanduser()
         folder = self.folder or resuming.new_run_folder(parent)
         with folder.locked(is_new=self.folder is None):
             if resuming.saved_config(folder) != self.saved:
                 raise InputError(f"Another process has just started a run in {folder.path}.")
-            before = resuming.earlier_settings(changed, origin) if changed and origin else {}
-            self._train(folder, start, before)
+            self._train(self.ranks.gather(folder)[0], start, before)
 
     def _has_nothing_to_do(self, folder: RunFolder, changed: Changes) -> bool:
         summary = folder.read_summary()
@@ -188,12 +201,14 @@ class FitCLI(LightningCLI):
         config = self.config_text()
         recorder = callbacks.RunRecorder(folder.path, self.resolved.method, config, before)
         self.trainer = self._training_trainer(folder, recorder)
-        if self.source and not self.saved:
-            write_atomically(folder.config, config)
-            write_atomically(folder.origin, str(self.source.resolve()))
-        if self.source and not folder.last.exists():
-            resuming.branch(self.source, folder)
-            start = folder.last
+        if self.source and self.ranks.own == 0:
+            if not self.saved:
+                write_atomically(folder.config, config)
+                write_atomically(folder.origin, str(self.source.resolve()))
+            if not folder.last.exists():
+                resuming.branch(self.source, folder)
+                start = folder.last
+        start = self.ranks.gather(start)[0]
         say(f"Run folder: {folder.path}" + (f" (continuing from {start})" if start else ""))
         try:
             self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=start)
@@ -206,6 +221,8 @@ class FitCLI(LightningCLI):
                 raise InputError(f"Training was ended by sys.exit({stop.code!r}).") from None
             say(f"Interrupted. To go on: dreamer-lit fit --run_dir {shlex.quote(str(folder.path))}")
             raise SystemExit(128 + (signal.SIGTERM if is_sigterm else signal.SIGINT)) from None
+        if self.ranks.own > 0:
+            return
         show_summary(folder.read_summary() or {})
         if self.config.report:
             from dreamer_lit.commands.report import report  # slow: it imports matplotlib

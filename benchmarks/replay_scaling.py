@@ -106,7 +106,7 @@ def atari(steps_per_game: int) -> dict[str, Any]:
     start = psutil.Process().memory_info().rss
     for task, game in enumerate(data.tasks):
         with closing(data.make_environment(task)) as environment:
-            frames = random_frames(environment, steps_per_game, rng)
+            frames = random_frames(environment, environment.actions, steps_per_game, rng)
         data.replay.begin_stream(Origin(0, task, task, False))
         rows, stored = ATARI_ROWS // len(data.tasks) + 1024, data.replay.pool.encode
         for row in range(rows):

@@ -33,6 +33,8 @@ class ProgressDisplay(ProgressBar):
         say(" ".join(map(str, args)))
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            return
         say("\n".join(_describe_run(pl_module, data_of(trainer))))
         if console().is_terminal:
             self._live = Live(console=console(), auto_refresh=False, transient=True)
@@ -48,7 +50,7 @@ class ProgressDisplay(ProgressBar):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
-        if not self._live or data.progress.phase_ends:
+        if trainer.is_global_zero and (not self._live or data.progress.phase_ends):
             returns = " ".join(f"{value:.2f}" for value in data.progress.returns.values())
             say(f"{_status(data)} | returns {returns or 'not evaluated'}")
 
@@ -87,6 +89,8 @@ def _describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
     if data.most_rows is not None:
         size = format_bytes(data.most_rows * data.bytes_per_row)
         replay = f"up to {data.most_rows:,} rows, about {size}"
+    if data.spaces.is_labelled:
+        lines.append("Task label: on, so the agent is told which task it is in")
     return lines + [
         f"Actions: {data.actions.describe()}",
         f"Agent: {type(agent).__name__}, {parameters:,} parameters",

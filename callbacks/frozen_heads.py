@@ -146,5 +146,5 @@ class _WithActor:
         self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
     ) -> tuple[Tensor, PolicyState]:
         features, _ = self.agent.perceive(frames, first, state)
-        action = self.actor.act(features, greedy).clamp(-1, 1)
+        action = self.agent.choose(self.actor, features, frames, greedy)
         return action, {"features": features, "action": action}

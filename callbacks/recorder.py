@@ -24,8 +24,8 @@ PACKAGES = ("torch", "lightning", "gymnasium", "minigrid", "numpy")
 
 
 class _CheckedIO(TorchCheckpointIO):
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder, self.rewinds = folder, True
+    def __init__(self, folder: RunFolder, writes: bool) -> None:
+        self.folder, self.writes, self.rewinds = folder, writes, True
 
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
@@ -37,8 +37,9 @@ class _CheckedIO(TorchCheckpointIO):
         is_last = Path(path).resolve() == folder.last.resolve()
         if self.rewinds and is_last and checkpoint.get("cut_short") and folder.previous.is_file():
             # That round is played again whole, as an unbroken run has it.
-            duplicate(folder.previous, folder.last)
-            return read_checkpoint(folder.last)
+            if self.writes:
+                duplicate(folder.previous, folder.last)
+            return read_checkpoint(folder.previous)
         return checkpoint
 
 
@@ -75,12 +76,13 @@ class RunRecorder(Checkpoint):
         if type(trainer.strategy.checkpoint_io) not in (TorchCheckpointIO, _CheckedIO):
             raise InputError("A CheckpointIO plugin is not supported: a run folder has its own.")
         require_reachable(self.folder.path)
-        trainer.strategy.checkpoint_io = _CheckedIO(self.folder)
+        trainer.strategy.checkpoint_io = _CheckedIO(self.folder, trainer.is_global_zero)
+        self.files.writes = trainer.is_global_zero
         data_of(trainer).replay.files = self.files
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Every check has passed. Put the folder back to the round that training starts from."""
-        if not self._records:
+        if not (self._records and trainer.is_global_zero):
             return
         data, folder = data_of(trainer), self.folder
         self._require_own_folder(trainer.ckpt_path and Path(trainer.ckpt_path).resolve())
@@ -114,18 +116,26 @@ class RunRecorder(Checkpoint):
         data = data_of(trainer)
         if self._records:
             with data.clock.timed("saving"):
-                self.folder.append_row(data.last_row)
-                self._save(trainer, data)
+                (self._save if trainer.is_global_zero else self._follow)(trainer, data)
+
+    def _follow(self, trainer: Trainer, data: ReplayDataModule) -> None:
+        """The first rank writes all, but Lightning has every rank take part in a save."""
+        data.replay.save()
+        self._save_checkpoints(trainer, data.last_row)
+
+    def _save_checkpoints(self, trainer: Trainer, row: dict[str, Any]) -> None:
+        if row["phase_ended"]:
+            trainer.save_checkpoint(self.folder.phase_checkpoint(row["phase"]), weights_only=False)
+        trainer.save_checkpoint(self.folder.last, weights_only=False)
 
     def _save(self, trainer: Trainer, data: ReplayDataModule) -> None:
         folder, row = self.folder, data.last_row
+        folder.append_row(row)
         needed = data.replay.save()
         if self._has_checkpoint and folder.last.exists():
             duplicate(folder.last, folder.previous)
         self._has_checkpoint = True
-        if row["phase_ended"]:
-            trainer.save_checkpoint(folder.phase_checkpoint(row["phase"]), weights_only=False)
-        trainer.save_checkpoint(folder.last, weights_only=False)
+        self._save_checkpoints(trainer, row)
         if data.replay_was_cleared:  # the fallback must not keep the rows that were to be forgotten
             write_atomically(folder.previous, folder.last.read_bytes())
             self._needed_by_last = set()
@@ -141,7 +151,7 @@ class RunRecorder(Checkpoint):
             checkpoint["config"] = self.config
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self._records:
+        if self._records and trainer.is_global_zero:
             write_result(self.folder.summary, self._summary(trainer, data_of(trainer)))
 
     def _summary(self, trainer: Trainer, data: ReplayDataModule) -> dict[str, Any]:
@@ -152,6 +162,7 @@ class RunRecorder(Checkpoint):
             "tasks": [task.name for task in data.tasks],
             "method": self.method,
             "seed": data.seed,
+            "task_label": data.spaces.is_labelled,
             "complete": progress.finished,
             "env_steps": progress.env_steps,
             "updates": progress.updates,
@@ -164,6 +175,7 @@ class RunRecorder(Checkpoint):
             "fresh_return": fresh,
             "passed": all(verdicts) if verdicts else None,
             "device": trainer.strategy.root_device.type,
+            "ranks": trainer.world_size,
             "versions": {"dreamer-lit": __version__} | {name: version(name) for name in PACKAGES},
         }
 

@@ -33,6 +33,7 @@ with:
         prior_modes: 1
         mean_of_symlogs: true
         standardise: false
+        min_std: 0.1
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]

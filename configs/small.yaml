@@ -1,2 +1,2 @@
-# A size that learns on one CPU core. These are the defaults.
+# The classes' own defaults, whatever the tasks' spaces. They learn grids on one CPU core.
 kind: size

@@ -2,16 +2,17 @@
 
 import warnings
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.environments import Step
 from dreamer_lit.datamodules.explorers import Chooser
 from dreamer_lit.datamodules.replay.chunks import Origin
 from dreamer_lit.datamodules.replay.store import Replay
+from dreamer_lit.datamodules.simulators import Simulator, Simulators
 
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.randomness import draw_seed
@@ -22,7 +23,7 @@ class Lane:
     """One environment, with the seed and actions that bring back its episode in flight."""
 
     task: int
-    environment: Environment
+    environment: Simulator
     seed: int = 0
     actions: array = field(default_factory=lambda: array("f"))
     frame: bytes = b""
@@ -30,8 +31,8 @@ class Lane:
 
 
 class Collector:
-    def __init__(self, replay: Replay, make_environment: Callable[[int], Environment]) -> None:
-        self.replay, self.make_environment = replay, make_environment
+    def __init__(self, replay: Replay, simulators: Simulators) -> None:
+        self.replay, self.simulators = replay, simulators
         self.lanes: list[Lane] = []
         self.finished_returns: list[float] = []
         self.policy_state: PolicyState | None = None  # of the episodes in flight, between rounds
@@ -43,28 +44,30 @@ class Collector:
         """Start new streams of rows, one for each entry of `tasks`, at the start of an episode."""
         if [lane.task for lane in self.lanes] != list(tasks):
             self.close()
-            self.lanes = [Lane(task, self.make_environment(task)) for task in tasks]
-        for index, task in enumerate(tasks):
-            self.replay.begin_stream(Origin(index, task, phase, prefill))
-            self._reset(index, rng)
+            self._open(tasks)
+        self._reset(self.lanes, rng)
+        for index, lane in enumerate(self.lanes):
+            self.replay.begin_stream(Origin(index, lane.task, phase, prefill))
+            self.replay.add(index, lane.frame, first=True)
         self._lost, self.policy_state = [], None
 
     def collect(self, choose: Chooser, ticks: int, rng: np.random.Generator) -> None:
         """Step every environment `ticks` times."""
         while self._lost:
-            self._reset(self._lost.pop(), rng)
+            self._reset([lane := self.lanes[index := self._lost.pop()]], rng)
+            self.replay.add(index, lane.frame, first=True)
+        lanes = self.lanes
         for _ in range(ticks):
-            frames = [lane.frame for lane in self.lanes]
-            actions = choose(frames, [not lane.actions for lane in self.lanes])
-            for index, (lane, action) in enumerate(zip(self.lanes, actions, strict=True)):
-                step = lane.environment.step(action)
+            actions = choose([lane.frame for lane in lanes], [not lane.actions for lane in lanes])
+            steps = self._step(lanes, actions)
+            ended = [lane for lane, step in zip(lanes, steps, strict=True) if step.done]
+            self.finished_returns += [lane.total for lane in ended]
+            self._reset(ended, rng)
+            for index, (lane, step) in enumerate(zip(lanes, steps, strict=True)):
                 reward = step.reward * lane.environment.task.reward_scale
-                self.replay.add(index, step.frame, action, reward, terminal=step.terminal)
-                lane.frame, lane.total = step.frame, lane.total + step.reward
-                lane.actions.frombytes(action.astype(np.float32).tobytes())
+                self.replay.add(index, step.frame, step.action, reward, terminal=step.terminal)
                 if step.done:
-                    self.finished_returns.append(lane.total)
-                    self._reset(index, rng)
+                    self.replay.add(index, lane.frame, first=True)
 
     def drain_returns(self) -> dict[str, Any]:
         """For a row of metrics: the episodes that have ended since the last call."""
@@ -72,11 +75,24 @@ class Collector:
         collected = {"episodes": len(returns), "return": np.mean(returns or [0.0]).item()}
         return {"collected": collected} if returns else {}
 
-    def _reset(self, index: int, rng: np.random.Generator) -> None:
-        lane = self.lanes[index]
-        lane.seed, lane.actions, lane.total = draw_seed(rng), array("f"), 0.0
-        lane.frame = lane.environment.reset(lane.seed)
-        self.replay.add(index, lane.frame, first=True)
+    def _open(self, tasks: Sequence[int]) -> None:
+        for slot, task in enumerate(tasks):  # one by one, so that a failure can close the others
+            self.lanes.append(Lane(task, self.simulators.open(task, slot)))
+
+    def _reset(self, lanes: list[Lane], rng: np.random.Generator) -> None:
+        self._start(lanes, [draw_seed(rng) for _ in lanes])
+
+    def _start(self, lanes: list[Lane], seeds: list[int]) -> None:
+        frames = self.simulators.each("reset", [lane.environment for lane in lanes], seeds)
+        for lane, seed, frame in zip(lanes, seeds, frames, strict=True):
+            lane.seed, lane.actions, lane.frame, lane.total = seed, array("f"), frame, 0.0
+
+    def _step(self, lanes: list[Lane], actions: Any) -> list[Step]:
+        steps = self.simulators.each("step", [lane.environment for lane in lanes], actions)
+        for lane, step in zip(lanes, steps, strict=True):
+            lane.frame, lane.total = step.frame, lane.total + step.reward
+            lane.actions.frombytes(step.action.astype(np.float32).tobytes())
+        return steps
 
     def close(self) -> None:
         for lane in self.lanes:
@@ -97,11 +113,19 @@ class Collector:
     def load_state_dict(self, state: list[dict[str, Any]]) -> None:
         """Play each episode in flight again. One that ends up elsewhere will restart."""
         self.close()
-        for index, saved in enumerate(state):
-            lane = Lane(saved["task"], self.make_environment(saved["task"]), saved["seed"])
-            self.lanes.append(lane)
-            if not _retrace(lane, saved["actions"].numpy(), saved["frame"].numpy().tobytes()):
-                self._lost.append(index)
+        self._open([saved["task"] for saved in state])
+        self._start(self.lanes, [saved["seed"] for saved in state])
+        size = self.simulators.spaces.actions.size
+        taken, ended = [saved["actions"].numpy().reshape(-1, size) for saved in state], set()
+        for t in range(max(map(len, taken), default=0)):
+            going = [i for i, actions in enumerate(taken) if t < len(actions) and i not in ended]
+            steps = self._step([self.lanes[i] for i in going], [taken[i][t] for i in going])
+            ended |= {index for index, step in zip(going, steps, strict=True) if step.done}
+        self._lost = [
+            index
+            for index, (lane, saved) in enumerate(zip(self.lanes, state, strict=True))
+            if index in ended or lane.frame != saved["frame"].numpy().tobytes()
+        ]
         if self._lost:
             name = self.lanes[self._lost[0]].environment.task.name
             warnings.warn(
@@ -109,14 +133,3 @@ class Collector:
                 f"{len(self._lost)} episodes in flight restart.",
                 stacklevel=1,
             )
-
-
-def _retrace(lane: Lane, actions: np.ndarray, expected: bytes) -> bool:
-    lane.frame = lane.environment.reset(lane.seed)
-    lane.actions.frombytes(actions.tobytes())
-    for action in actions.reshape(-1, lane.environment.actions.size):
-        step = lane.environment.step(action)
-        lane.frame, lane.total = step.frame, lane.total + step.reward
-        if step.done:
-            return False
-    return lane.frame == expected

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.replay.frames import distinct_frames
+from dreamer_lit.datamodules.simulators import Simulator, Simulators
 from dreamer_lit.datamodules.tasks import Task
 from torch import Tensor
 
@@ -28,6 +28,7 @@ class Episode:
     actions: list[np.ndarray] = field(default_factory=list)
     rewards: list[float] = field(default_factory=lambda: [0.0])  # unscaled
     terminal: bool = False
+    is_recorded: bool = False
 
     @property
     def total(self) -> float:
@@ -56,9 +57,9 @@ class RandomPolicy:
 class Arena:
     """Keeps environments of its own, so that playing never disturbs collection."""
 
-    def __init__(self, make_environment: Callable[[int], Environment]) -> None:
-        self.make_environment = make_environment
-        self._pool: dict[tuple[int, int], Environment] = {}
+    def __init__(self, simulators: Simulators) -> None:
+        self.simulators = simulators
+        self._pool: dict[tuple[int, int], Simulator] = {}
 
     def play(
         self,
@@ -67,23 +68,35 @@ class Arena:
         episodes: int | Sequence[int],
         rng: np.random.Generator,
         max_steps: int = MAX_EPISODE_STEPS,
-        record: bool = False,
+        record: bool | int = False,
     ) -> list[list[Episode]]:
-        """New episodes of each task: the same number, or one given for each."""
+        """New episodes of each task: the same number, or one given for each.
+
+        `record` keeps the frames and actions of all, or of this many of each task.
+        """
         counts = [episodes] * len(tasks) if isinstance(episodes, int) else episodes
-        played = [[Episode(draw_seed(rng)) for _ in range(count)] for count in counts]
-        for start in range(0, max(counts, default=0), MAX_ENVS_PER_TASK):
+        played = [
+            [
+                Episode(draw_seed(rng), is_recorded=record is True or n < record)
+                for n in range(count)
+            ]
+            for count in counts
+        ]
+        most, simulators = MAX_ENVS_PER_TASK, self.simulators
+        if simulators.are_solitary:
+            most = max(1, simulators.collection.workers // len(simulators.tasks))
+        for start in range(0, max(counts, default=0), most):
             wave = [
                 (self._environment(task, slot), episode)
                 for task, of_task in zip(tasks, played, strict=True)
-                for slot, episode in enumerate(of_task[start : start + MAX_ENVS_PER_TASK])
+                for slot, episode in enumerate(of_task[start : start + most])
             ]
-            _play_together(make_player(len(wave)), wave, max_steps, record)
+            _play_together(simulators, make_player(len(wave)), wave, max_steps)
         return played
 
-    def _environment(self, task: int, slot: int) -> Environment:
+    def _environment(self, task: int, slot: int) -> Simulator:
         if (task, slot) not in self._pool:
-            self._pool[task, slot] = self.make_environment(task)
+            self._pool[task, slot] = self.simulators.open(task, slot)
         return self._pool[task, slot]
 
     def close(self) -> None:
@@ -123,23 +136,23 @@ class Exam:
 
 
 def _play_together(
-    player: Player, running: list[tuple[Environment, Episode]], max_steps: int, record: bool
+    simulators: Simulators, player: Player, running: list[tuple[Simulator, Episode]], max_steps: int
 ) -> None:
-    frames = [environment.reset(episode.seed) for environment, episode in running]
-    if record:
-        for frame, (environment, episode) in zip(frames, running, strict=True):
+    frames = simulators.each("reset", [x for x, _ in running], [x.seed for _, x in running])
+    for frame, (_, episode) in zip(frames, running, strict=True):
+        if episode.is_recorded:
             episode.frames.append(frame)
-            episode.actions.append(np.zeros(environment.actions.size, np.float32))
+            episode.actions.append(np.zeros(simulators.spaces.actions.size, np.float32))
     for tick in range(max_steps):
         actions = player(frames, [tick == 0] * len(frames))
         frames, going = [], []
-        for index, (environment, episode) in enumerate(running):
-            step = environment.step(actions[index])
+        steps = simulators.each("step", [environment for environment, _ in running], actions)
+        for index, ((_, episode), step) in enumerate(zip(running, steps, strict=True)):
             episode.rewards.append(step.reward)
             episode.terminal = step.terminal
-            if record:
+            if episode.is_recorded:
                 episode.frames.append(step.frame)
-                episode.actions.append(actions[index])
+                episode.actions.append(step.action)
             if not step.done:
                 frames.append(step.frame)
                 going.append(index)

@@ -24,8 +24,9 @@ from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
 from dreamer_lit.datamodules.settings import GROUP_OF, GROUPS, Batches, Collection, Images, Prefill
-from dreamer_lit.datamodules.tasks import TaskSetting, parse_chain
-from dreamer_lit.datamodules.trial import try_chain
+from dreamer_lit.datamodules.simulators import Simulators
+from dreamer_lit.datamodules.task_functions import TaskSetting, stored_form, stored_tasks
+from dreamer_lit.datamodules.tasks import parse_chain
 from lightning.pytorch import LightningDataModule
 
 from dreamer_lit.agents.policy import Player
@@ -33,7 +34,8 @@ from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.described import Described, describe
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.randomness import stream
-from dreamer_lit.spaces import ObservationAdapter
+from dreamer_lit.ranks import Ranks
+from dreamer_lit.spaces import ChainSpaces
 
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
@@ -47,8 +49,8 @@ class ReplayDataModule(Described, LightningDataModule):
     """Collects from real environments with the live agent, and streams sequences from a replay.
 
     Args:
-        tasks: Gymnasium ids, or mappings with id, name, kwargs, reward_scale, bar, action_repeat
-            and time_limit.
+        tasks: Gymnasium ids, functions that return an environment, or mappings with one of those
+            as id, and name, kwargs, wrappers, reward_scale, bar, action_repeat and time_limit.
         schedule: The order of the tasks.
         collection: How environments are stepped.
         pattern: How many updates a round has, and where.
@@ -58,11 +60,12 @@ class ReplayDataModule(Described, LightningDataModule):
         retention: Which rows the replay keeps.
         sampler: Which rows batches are drawn from.
         images: How pictures reach the agent.
+        wrappers: Gymnasium wrappers for every task, outside its own: class_path and init_args.
+        task_label: Show the agent which task it is in.
         single: Any group's settings, one by one, such as `num_envs=4`.
 
     Attributes:
         exam: How `validate` and `test` play. An `Evaluation` callback sets its own.
-        trained_on: A stored agent's view of the observations, which a run that goes on keeps.
     """
 
     def __init__(
@@ -77,6 +80,8 @@ class ReplayDataModule(Described, LightningDataModule):
         retention: Retention = Unbounded(),
         sampler: Sampler = BalancedSampler(),
         images: Images = Images(),
+        wrappers: list[Any] | None = None,
+        task_label: bool = False,
         **single: Any,
     ) -> None:
         super().__init__()
@@ -89,11 +94,12 @@ class ReplayDataModule(Described, LightningDataModule):
         self.pattern, self.explorer = pattern, explorer
         self.retention, self.sampler = retention, sampler
         self._check_lengths()
-        self.tasks, chain = parse_chain(tasks)
+        self.tasks, chain = parse_chain(tasks, wrappers)
+        self._written = (tasks, wrappers)
+        self.simulators = Simulators(self.tasks, self.images, self.collection, task_label)
         self.phases = schedule.phases(chain)
         self.progress, self.clock = Progress(len(self.phases)), Clock()
-        self.arena, self.exam = Arena(self.make_environment), Exam()
-        self.trained_on: ObservationAdapter | None = None
+        self.arena, self.exam = Arena(self.simulators), Exam()
         self.last_row: dict[str, Any] = {}
         self.replay_was_cleared = False
 
@@ -109,25 +115,46 @@ class ReplayDataModule(Described, LightningDataModule):
 
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
+        tasks, wrappers = self._written
+        given |= {"tasks": stored_tasks(tasks), "wrappers": stored_form(wrappers)}
         return given | {group: describe(getattr(self, group)) for group in GROUPS}
 
     def make_environment(self, task: int, **extra: Any) -> Environment:
-        return Environment(self.tasks[task], self.images, self.trained_on, **extra)
+        """One in this process."""
+        return self.simulators.here(task, **extra)
+
+    @property
+    def spaces(self) -> ChainSpaces:
+        return self.simulators.spaces
+
+    @property
+    def ranks(self) -> Ranks:
+        return self.simulators.ranks
+
+    @property
+    def routing(self) -> dict[str, str]:
+        """How each task's observations reach the agent."""
+        return {view.own.name: view.describe() for view in self.simulators.views}
+
+    def fit_to(self, spaces: ChainSpaces) -> None:
+        """Serve an agent that has these spaces already. Any replay so far is dropped."""
+        self.simulators.fit_to(spaces)
+        if hasattr(self, "replay"):
+            files = self.replay.files
+            self._make_replay()
+            self.replay.files = files
 
     def setup(self, stage: str = "fit") -> None:
         """Check the whole chain, and make the replay."""
+        self.simulators.ranks = Ranks.of(self.trainer)
         if hasattr(self, "replay"):
             return
-        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        if built := self.trainer and getattr(self.trainer.lightning_module, "spaces", None):
+            self.fit_to(built)
+        self.seed = self.ranks.gather(int(os.environ.get("PL_GLOBAL_SEED", 0)))[0]
         with stream(self.seed, "trial") as rng:
-            trial = try_chain(self.make_environment, len(self.tasks), rng)
-        self.observations, self.actions, self.routing, frames = trial
-        length = self.batches.sequence_length
-        self.replay = Replay(
-            self.observations, self.actions.size, self.retention, self.seed, length
-        )
-        self.collector = Collector(self.replay, self.make_environment)
-        self.drawer = BatchDrawer(self.replay, self.sampler, self.batches)
+            frames = self.simulators.try_out(rng)
+        self._make_replay()
         frame_bytes = np.mean([len(self.replay.pool.encode(frame)) for frame in frames])
         self.bytes_per_row = self.replay.bytes_per_row + OVERHEAD + float(frame_bytes)
         self.most_rows: int | None = None
@@ -135,6 +162,15 @@ class ReplayDataModule(Described, LightningDataModule):
             open_rows = self.collection.num_envs * self.retention.chunk_length
             self.most_rows = self.retention.capacity + open_rows
             require_fit(self.most_rows, self.bytes_per_row)
+
+    def _make_replay(self) -> None:
+        self.observations, self.actions = self.spaces.observations, self.spaces.actions
+        length = self.batches.sequence_length
+        self.replay = Replay(
+            self.observations, self.actions.size, self.retention, self.seed, length
+        )
+        self.collector = Collector(self.replay, self.simulators)
+        self.drawer = BatchDrawer(self.replay, self.sampler, self.batches)
 
     def expect_phases_of(self, steps: int) -> None:
         """Learn the longest a phase can last, and refuse a replay that could outgrow memory."""
@@ -145,7 +181,11 @@ class ReplayDataModule(Described, LightningDataModule):
 
     def teardown(self, stage: str) -> None:
         self.arena.close()
-        self.collector.close()
+        if hasattr(self, "collector"):
+            self.collector.close()
+
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("fit")
 
     @property
     def current_tasks(self) -> tuple[int, ...]:
@@ -197,7 +237,8 @@ class ReplayDataModule(Described, LightningDataModule):
 
     def sample(self, rng: np.random.Generator, stage: Stage = "both") -> Batch:
         """A training batch."""
-        return self.drawer.draw(self.current_tasks, rng, stage)
+        batch = self.drawer.draw(self.current_tasks, rng, stage)
+        return batch._replace(largest_reward=max(self.ranks.gather(batch.largest_reward)))
 
     def add_source(self, name: str, source: Source, share: float) -> None:
         """Fill this share of each training batch by `source(count, rng)`. 0 stops that."""

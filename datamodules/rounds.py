@@ -34,7 +34,9 @@ class Round:
         self.progress.start_round()
         seed_globals(generator(self.seed, "training", self.progress.round))
         collection = generator(self.seed, "collection", self.progress.round)
-        sampling = generator(self.seed, "sampling", self.progress.round)
+        # Ranks hold one replay and draw alike in all else, so this alone sets them apart.
+        rank = self.collector.simulators.ranks.own
+        sampling = generator(self.seed, f"sampling{rank or ''}", self.progress.round)
         with self.clock.timed("collection"):
             choose = self.start(collection)
         for done, (ticks, stage) in enumerate(self.plan, 1):

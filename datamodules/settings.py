@@ -14,13 +14,18 @@ class Collection:
     Args:
         num_envs: Environments stepped side by side.
         steps_per_round: Environment steps in a round, rounded up to a multiple of num_envs.
+        workers: Processes that step them; 0 keeps them in this one. Results do not depend on it.
+        worker_timeout: Seconds after which a worker that has not answered counts as hung.
     """
 
     num_envs: int = 32
     steps_per_round: int = 4800
+    workers: int = 0
+    worker_timeout: float = 120.0
 
     def __post_init__(self) -> None:
-        require_positive(**vars(self))
+        require_positive(**vars(self) | {"workers": None})
+        require_non_negative(workers=self.workers)
 
 
 @dataclass

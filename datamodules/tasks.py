@@ -3,7 +3,7 @@
 import copy
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,16 +21,26 @@ from dreamer_lit.datamodules.suites import (
     minigrid,
 )
 from dreamer_lit.datamodules.suites.extras import home_package
+from dreamer_lit.datamodules.task_functions import (
+    CALL,
+    TaskSetting,
+    as_mapping,
+    imported_maker,
+    with_names,
+)
+from dreamer_lit.datamodules.wrappers import Wrapper, parse_wrappers, wrap
 from gymnasium.envs.registration import EnvSpec
 
 from dreamer_lit.errors import InputError, require_positive, suggestion
 
-TaskSetting = str | dict[str, Any]
-
 
 @dataclass(frozen=True)
 class Task:
-    """One environment of a chain. `time_limit` counts decisions, and `bar` is a pass mark."""
+    """One environment of a chain. `time_limit` counts decisions, and `bar` is a pass mark.
+
+    Attributes:
+        maker: The function that makes it, if it has no registered id.
+    """
 
     id: str
     name: str
@@ -39,23 +49,31 @@ class Task:
     bar: float | None = None
     action_repeat: int = 1
     time_limit: int | None = None
+    wrappers: tuple[Wrapper, ...] = ()
+    maker: Callable[..., gymnasium.Env] | None = None
 
     def make(self, **extra: Any) -> gymnasium.Env:
         """The environment as an agent plays it: one step is one decision."""
         kwargs = copy.deepcopy(self.kwargs) | extra  # an instance may change what it is given
-        if _is_coinrun(self.id):
-            env: gymnasium.Env = coinrun.CoinRun(self.id, **kwargs)
+        if self.maker is not None:
+            env = self.maker(**kwargs)
+            if not isinstance(env, gymnasium.Env):
+                raise InputError(f"its function must return an environment, but gave {env!r:.80}.")
+        elif _is_coinrun(self.id):
+            env = coinrun.CoinRun(self.id, **kwargs)
         elif atari.is_game(spec := _spec(self.id)):
             env = atari.make(spec, kwargs)
         else:
             env = minigrid.speed_up(gymnasium.make(self.id, disable_env_checker=True, **kwargs))
             if home_package(spec) == "minatar":
                 env = minatar.SeparateEpisodes(env)
-        return Decisions(env, self.action_repeat, self.time_limit)
+        return Decisions(wrap(env, self.wrappers), self.action_repeat, self.time_limit)
 
     @property
     def suite(self) -> str:
         """One of our suites, or else the package that it comes from."""
+        if self.maker is not None:
+            return ""
         if _is_coinrun(self.id):
             return "coinrun"
         return "dmc" if dmc.is_task(spec := _spec(self.id)) else home_package(spec)
@@ -101,6 +119,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "id": ((str,), "text"),
     "name": ((str,), "text"),
     "kwargs": ((dict,), "a mapping"),
+    "wrappers": ((list, tuple, type(None)), "a list"),
     "reward_scale": ((int, float), "a number"),
     "bar": ((int, float, type(None)), "a number or null"),
     "action_repeat": ((int,), "a whole number"),
@@ -108,10 +127,10 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def parse_task(setting: TaskSetting) -> Task:
-    if not isinstance(setting, str | dict):
+def parse_task(setting: TaskSetting, chain_wrappers: Any = None) -> Task:
+    if not (isinstance(setting, str | dict) or callable(setting)):
         raise InputError(f"A task must be an id or a mapping, but is {setting!r}.")
-    given: dict[str, Any] = {"id": setting} if isinstance(setting, str) else dict(setting)
+    given, maker = as_mapping(setting)
     for key, value in given.items():
         if key not in _TYPES:
             hint = suggestion(str(key), _TYPES) or " The environment's own arguments go in kwargs."
@@ -123,9 +142,14 @@ def parse_task(setting: TaskSetting) -> Task:
         raise InputError(f"A task's kwargs name arguments, so {strays[0]!r} must be text.")
     if "id" not in given:
         raise InputError(f"The task {given} needs an id.")
-    task_id = resolve_id(given["id"].strip())
-    defaults = _suite_defaults(task_id, given.get("kwargs", {}))
-    settings: dict[str, Any] = {"name": task_id, **defaults, **given, "id": task_id}
+    if (task_id := given["id"].strip()).endswith(CALL):
+        name = re.sub(r".*[:.]", "", task_id.removesuffix(CALL))
+        defaults = {"name": name, "maker": maker or imported_maker(task_id)}
+    else:
+        task_id = resolve_id(task_id)
+        defaults = {"name": task_id} | _suite_defaults(task_id, given.get("kwargs", {}))
+    wrappers = parse_wrappers(given.get("wrappers")) + parse_wrappers(chain_wrappers)
+    settings: dict[str, Any] = defaults | given | {"id": task_id, "wrappers": wrappers}
     task = Task(**settings)
     require_positive(
         reward_scale=task.reward_scale, action_repeat=task.action_repeat, time_limit=task.time_limit
@@ -133,7 +157,9 @@ def parse_task(setting: TaskSetting) -> Task:
     return task
 
 
-def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]:
+def parse_chain(
+    settings: Sequence[TaskSetting], wrappers: Any = None
+) -> tuple[list[Task], list[int]]:
     """The distinct tasks, and the chain as indices into them. A task seen twice is one task."""
     if not isinstance(settings, list | tuple | None):
         raise InputError(f"data.tasks must be a list, such as [CartPole-v1]; not {settings!r}.")
@@ -141,7 +167,7 @@ def parse_chain(settings: Sequence[TaskSetting]) -> tuple[list[Task], list[int]]
         raise InputError("data.tasks is empty. Name at least one task, such as [CartPole-v1].")
     by_name: dict[str, Task] = {}
     chain = []
-    for task in map(parse_task, settings):
+    for task in (parse_task(setting, wrappers) for setting in with_names(settings)):
         known = by_name.setdefault(task.name, task)
         if known != task:
             key = next(f.name for f in fields(task) if vars(known)[f.name] != vars(task)[f.name])

@@ -13,7 +13,8 @@ COMMANDS = {
     "fit": "Train one agent on a chain of tasks, or continue a run.",
     "validate": "Score a checkpoint as training does after a round.",
     "test": "Score a checkpoint on the fresh episodes that end a run.",
-    "evaluate": "Play a saved agent on its tasks.",
+    "evaluate": "Play a saved agent on its tasks, or on others.",
+    "export": "Write a policy that runs without this package.",
     "probe": "Find out, for each task, which part of the agent forgot it.",
     "gauge": "Score the dream graders, against the dreams and against the real environment.",
     "recover": "Race imagination RL against graded imitation to win back a lost task.",
@@ -60,6 +61,11 @@ def _run_function(command: str, options: list[str]) -> None:
     parser = ArgumentParser(prog=f"dreamer-lit {command}", exit_on_error=False)
     parser.add_argument(first.name, nargs=None if first.annotation is str else "+")
     parser.add_function_arguments(function, skip={first.name})
+    switches = {f"--{flag.name}" for flag in flags if flag.default is False}
+    options = [  # a switch with no value is on
+        f"{option}=true" if option in switches and following.startswith("--") else option
+        for option, following in zip(options, [*options[1:], "--"], strict=False)
+    ]
     try:
         settings = parser.instantiate(parser.parse_args(options))
     except ArgumentError as error:

@@ -20,12 +20,17 @@ def gambles(folder, task, *arguments):
     """Whether the trained agent passes up the sure reward."""
     given = [f"--config={SHRUNKEN}", f"--data.tasks=[{task}]", f"--run_dir={folder}"]
     assert main(["fit", *given, *arguments]) == 0 and summary(folder)["complete"]
-    return dreamer_lit.load_policy(folder / "checkpoints" / "last.ckpt")(0) == 1
+    return dreamer_lit.load_policy(folder / "checkpoints" / "last.ckpt")(0) > 0
 
 
 @pytest.mark.parametrize("name, is_better", [("Risk", False), ("Lottery", True), ("Jackpot", True)])
 def test_the_default_gambles_only_where_that_pays(tmp_path, name, is_better):
     assert gambles(tmp_path, f"Optimum-{name}-v0") == is_better
+
+
+@pytest.mark.parametrize("name, is_better", [("Risk", False), ("Jackpot", True)])
+def test_so_does_a_continuous_actor(tmp_path, name, is_better):
+    assert gambles(tmp_path, f"Optimum-{name}-v0", "--data.wrappers=[toys.Dial]") == is_better
 
 
 def test_sharp_dreams_take_a_likely_prize_for_a_certain_one(tmp_path):

@@ -10,15 +10,19 @@ import numpy as np
 import pytest
 import toys
 import yaml
+from dreamer_lit.callbacks import FixedBudget, RunRecorder
 from dreamer_lit.cli import FitCLI
+from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
 from lightning.pytorch import Trainer
 from support import ROOT, assert_same_run, fit, refusal, rows, smoke, summary, tasks, toy
 
-from dreamer_lit import load_agent, load_environment, load_policy
+from dreamer_lit import Dreamer, load_agent, load_environment, load_policy
 from dreamer_lit.__main__ import main
 from dreamer_lit.configuration.identity import differences, identity
 from dreamer_lit.configuration.trainer import UNSUPPORTED
+from dreamer_lit.described import construct
 from dreamer_lit.runs.yaml_text import dump_yaml, parse_yaml
+from dreamer_lit.settings import Architecture
 
 TEXTS = ["1e3", "1e-4", "null", "no", "010", "12:30", "2026-01-01", "[a]", "a: b", "- a", "夢 🌙"]
 TEXTS += ["", " x ", "${x}", "#", "'\"", "1_0", ".5", "0x1f", "a\nb", "~", "\x85", "{seed}", "="]
@@ -217,3 +221,26 @@ def test_an_agent_of_format_1_keeps_its_view_of_a_wrapped_grid(tmp_path, monkeyp
         fit(tmp_path, tasks(toy("Grid", wrap=["ImgObsWrapper"])), "--trainer.max_epochs=2")
     assert "vector" in rows(fit(tmp_path, "--trainer.max_epochs=-1"))[-1]["losses"]
     assert main(["evaluate", str(tmp_path), "--episodes=1"]) == 0
+
+
+def test_a_script_resumes_format_1_without_naming_the_newer_settings(tmp_path):
+    folder = shutil.copytree(FIXTURES / "dream_rehearsal", tmp_path / "run")
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    agent = Dreamer(Architecture(**config["model"]["init_args"]["size"]))
+    data = construct(ReplayDataModule, config["data"] | {"tasks": tuple(config["data"]["tasks"])})
+    callbacks, last = [FixedBudget(64), RunRecorder(folder)], folder / "checkpoints" / "last.ckpt"
+    trainer = Trainer(max_epochs=-1, accelerator="cpu", logger=False, callbacks=callbacks)
+    trainer.fit(agent, data, ckpt_path=last)
+    assert summary(folder)["complete"] and load_agent(last).size.prior_modes == 1
+
+
+def test_format_1_stays_unweighted_with_a_sampler_of_ones_own(tmp_path):
+    stored = {"format_version": 1, "data": {"sampler": {"class_path": "test_reading_back.Own"}}}
+    (tmp_path / "config.yaml").write_text(dump_yaml(stored))
+    data = FitCLI([f"--config={tmp_path / 'config.yaml'}"]).datamodule
+    assert isinstance(data.sampler, Own) and not data.batches.weighted
+
+
+class Own(UniformSampler):
+    def __init__(self):
+        super().__init__(0.5)

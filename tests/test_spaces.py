@@ -130,13 +130,8 @@ def test_the_environment_only_ever_sees_its_own_actions(tmp_path, does, envs):
             [toy(name="liar", sees="rgb64", gives=[63, 64, 3])],
             ["liar", "'observation'", "(63, 64, 3)", "(64, 64, 3)"],
         ),
-        (
-            [toy(name="one"), toy(name="two", sees="grid")],
-            ["'one' and 'two'", "observations differ"],
-        ),
-        ([toy(name="one"), toy(name="two", does="open")], ["'one' and 'two'", "actions differ"]),
         ([toy(sees="graph")], ["Sequence", "not supported"]),
-        ([toy(does="dict")], ["action space", "not supported"]),
+        ([toy(does="graph")], ["action space", "not supported"]),
         ([toy(colour="red")], ["could not be made", "colour"]),
     ],
 )

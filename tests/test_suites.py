@@ -1,4 +1,4 @@
-"""The real Atari and CoinRun games."""
+"""The real games and simulators."""
 
 import ctypes.util
 
@@ -24,11 +24,19 @@ def test_all_six_tasks_run(tmp_path, benchmark_name, method):
     assert rows(tmp_path)[-1]["replay"]["frames"] > 50
 
 
-@pytest.mark.parametrize("name", ["ALE/Boxing-v5", pytest.param("CoinRun+NB", marks=needs_qt)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ALE/Boxing-v5",
+        "MinAtar/Breakout-v1",
+        "DMC-Reacher-easy-v0",
+        pytest.param("CoinRun+NB", marks=needs_qt),
+    ],
+)
 def test_a_seed_and_its_actions_restore_a_game(name):
     used, new = (Environment(parse_task(name)) for _ in range(2))
-    random_frames(used, 9, np.random.default_rng(1))
-    frames = [random_frames(env, 20, np.random.default_rng(0)) for env in (used, new)]
+    random_frames(used, used.actions, 9, np.random.default_rng(1))
+    frames = [random_frames(env, env.actions, 20, np.random.default_rng(0)) for env in (used, new)]
     assert frames[0] == frames[1] and len(set(frames[0])) > 5
 
 
@@ -49,3 +57,26 @@ def test_coinrun_names_a_missing_qt(monkeypatch):
     monkeypatch.setattr(coinrun, "import_extra", no_qt)
     with pytest.raises(InputError, match="libqt5gui5"):
         coinrun.CoinRun().reset()
+
+
+def test_every_dm_control_task_has_an_id():
+    assert parse_task("DMC-BallInCup-catch-v0").id == "DMC-Ball_in_cup-catch-v0"
+    from dm_control import suite
+
+    assert all(
+        parse_task(f"DMC-{body}-{task}-v0").action_repeat > 1 for body, task in suite.ALL_TASKS
+    )
+
+
+@pytest.mark.parametrize(
+    "body, task", [("Walker", "walk"), ("Cheetah", "run"), ("Cartpole", "swingup")]
+)
+def test_dm_control_pays_what_it_would_by_itself(body, task):
+    ours = parse_task({"id": f"DMC-{body}-{task}-v0", "action_repeat": 1}).make()
+    from dm_control import suite
+
+    theirs = suite.load(body.lower(), task, {"random": 4})
+    ours.reset(seed=4), theirs.reset(), ours.action_space.seed(0)
+    actions = [ours.action_space.sample() for _ in range(100)]
+    paid = [ours.step(action)[1] for action in actions]
+    assert any(paid) and paid == pytest.approx([theirs.step(action).reward for action in actions])

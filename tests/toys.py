@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from types import SimpleNamespace
 
 import gymnasium
@@ -33,6 +34,12 @@ SPACES = {
     "shifted": lambda: spaces.Discrete(3, start=-1),
     "multi": lambda: spaces.MultiDiscrete([2, 3, 4], start=[0, 1, -2]),
     "binary": lambda: spaces.MultiBinary([2, 2]),
+    "mixed": lambda: spaces.Dict(
+        {
+            "turn": spaces.Box(0, 5, (2,)),
+            "keys": spaces.Tuple([spaces.Discrete(3), spaces.MultiBinary(2)]),
+        }
+    ),
     "open": lambda: spaces.Box(np.float32([0, -np.inf, 2]), np.float32([800, np.inf, 2])),
 }
 
@@ -53,7 +60,8 @@ class Any(gymnasium.Env):
         return np.zeros(self.gives, np.uint8) if self.gives else self.observation_space.sample()
 
     def step(self, action):
-        assert self.action_space.contains(action) and np.isfinite(action).all(), action
+        assert self.action_space.contains(action), action
+        assert np.isfinite(spaces.flatten(self.action_space, action)).all()
         self.t += 1
         return self.observe(), self.reward * (-1) ** self.t, self.t == 7, False, {}
 
@@ -129,6 +137,62 @@ class Shared(gymnasium.Env):
         return seen, self.pay.prize, self.clock.t >= 50, False, {}
 
 
+class Masked(gymnasium.Env):
+    """Of four actions it allows the two that it shows, and the higher one pays."""
+
+    observation_space, action_space = spaces.MultiBinary(4), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.deal()
+
+    def deal(self):
+        self.mask = self.np_random.permutation(np.int8([0, 0, 1, 1]))
+        return self.mask, {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.mask[action], "a masked action was taken"
+        self.t += 1
+        reward = float(action == np.flatnonzero(self.mask)[-1])
+        observation, info = self.deal()
+        return observation, reward, self.t == 5, False, info
+
+
+class Fragile(Counter):
+    """Fails as TOY_FAILS says once the file TOY_TRIGGER exists. It draws from NumPy's globals."""
+
+    made = 0
+
+    def __init__(self, only_one=False):
+        super().__init__()
+        Fragile.made += only_one
+        if only_one and Fragile.made > 1:
+            raise RuntimeError("the simulator is running already")
+
+    def step(self, action):
+        if os.path.exists(os.environ.get("TOY_TRIGGER", "")):
+            fail = {
+                "crash": lambda: os._exit(9),
+                "hang": lambda: time.sleep(600),
+                "raise": lambda: 1 / 0,
+            }
+            fail[os.environ["TOY_FAILS"]]()
+        observation, *rest = super().step(action)
+        return observation + np.float32(np.random.rand()), *rest
+
+
+class Dial(gymnasium.Wrapper):
+    """An Optimum task with a continuous action, which sets the odds of gambling."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.action_space = spaces.Box(-1, 1, (1,))
+
+    def step(self, action):
+        return self.env.step(int(self.np_random.uniform(-1, 1) < action[0]))
+
+
 def grid(task="MiniGrid-DoorKey-5x5-v0", wrap=(), **kwargs):
     env = gymnasium.make(task, **kwargs)
     for name in wrap:
@@ -136,5 +200,5 @@ def grid(task="MiniGrid-DoorKey-5x5-v0", wrap=(), **kwargs):
     return env
 
 
-for maker in (Any, Counter, Pays, Shared, grid):
+for maker in (Any, Counter, Pays, Shared, Masked, Fragile, grid):
     gymnasium.register(f"{maker.__name__.title()}-v0", maker)

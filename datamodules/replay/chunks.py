@@ -86,11 +86,14 @@ class ChunkFiles:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.writes = True  # under DDP, only on the first rank
 
     def path(self, serial: int) -> Path:
         return self.folder / f"{serial:08d}.npz"
 
     def write(self, chunk: Chunk) -> None:
+        if not self.writes:
+            return
         if os.path.lexists(path := self.path(chunk.serial)) and not self._is_chunk(chunk.serial):
             raise InputError(f"{path} was not written by dreamer-lit. Move it.")
         write_atomically(path, chunk.to_bytes())

@@ -1,7 +1,6 @@
 """The LightningModule that every agent extends."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, Self
@@ -20,7 +19,8 @@ from dreamer_lit.errors import InputError, TrainingError
 from dreamer_lit.kernels import fuse
 from dreamer_lit.randomness import stream
 from dreamer_lit.runs.checkpoints import import_class, read_checkpoint
-from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
+from dreamer_lit.runs.migrations import migrate_checkpoint
+from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter, TaskSpaces
 
 
 class AddedLoss(NamedTuple):
@@ -116,8 +116,14 @@ class Agent(Described, Optimising):
         """[N]: the steps' own rewards, and the added ones."""
         return sum((bonus(steps) for bonus in self.added_rewards.values()), steps.reward)
 
-    def build(self, observations: ObservationAdapter, actions: ActionAdapter) -> Self:
+    def build(
+        self,
+        observations: ObservationAdapter,
+        actions: ActionAdapter,
+        tasks: Sequence[TaskSpaces] = (),
+    ) -> Self:
         self.observations, self.actions = observations, actions
+        self.spaces = ChainSpaces(observations, actions, tuple(tasks))
         self.build_networks()
         fuse(self)
         return self
@@ -129,12 +135,23 @@ class Agent(Described, Optimising):
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        self.seed = data.seed
+        self.seed, self.ranks = data.seed, data.ranks
         if not hasattr(self, "observations"):
-            with stream(self.seed, "weights"):
-                self.build(data.observations, data.actions)
+            self._build_for(data)
         elif self.actions != data.actions or not self.observations.matches(data.observations):
             raise InputError("The agent was built for other observations or actions than these.")
+        self.spaces = data.spaces
+
+    def _build_for(self, data: Any) -> None:
+        with stream(self.seed, "weights"):
+            self.build(data.observations, data.actions, data.spaces.tasks)
+
+    def adopt(self, saved: dict[str, Any]) -> bool:
+        """Take over what a resumed agent's weights depend on. Returns whether anything differed."""
+        stored = ChainSpaces.from_dict(saved)
+        if differs := not stored.observations.matches(self.observations):
+            self.trainer.datamodule.fit_to(stored)  # type: ignore[attr-defined]
+        return differs
 
     def configure_callbacks(self) -> list[Callback]:
         return [RoundLoop()]
@@ -162,6 +179,10 @@ class Agent(Described, Optimising):
             checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = describe(dict(self.hparams))
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self._trainer is not None:
+            migrate_checkpoint(checkpoint)
+            if "agent" in checkpoint and self.adopt(checkpoint["agent"]):
+                self._build_for(self.trainer.datamodule)  # type: ignore[attr-defined]
         self.loss_scales.load_state_dict(checkpoint.get("loss_scales", {}))
 
     def description(self) -> dict[str, Any]:
@@ -173,8 +194,7 @@ class Agent(Described, Optimising):
         return {
             "class_path": public_path(type(self)),
             "settings": self.settings(),
-            "observations": self.observations.to_dict(),
-            "actions": asdict(self.actions),
+            **self.spaces.to_dict(),
             "policy": stored,
         }
 
@@ -205,9 +225,9 @@ class Agent(Described, Optimising):
                 raise InputError(f"{checkpoint_path} holds {stored.__name__}, not {cls.__name__}.")
             kind = stored if issubclass(stored, cls) else cls
         agent = kind.from_settings(saved["settings"] | changes)
-        observations = ObservationAdapter.from_dict(saved["observations"])
+        spaces = ChainSpaces.from_dict(saved)
         with torch.random.fork_rng(devices=[]):
-            agent.build(observations, ActionAdapter(**saved["actions"]))
+            agent.build(spaces.observations, spaces.actions, spaces.tasks)
         agent.on_load_checkpoint(checkpoint)
         agent.load_state_dict(checkpoint["state_dict"], strict=strict is not False)
         agent.to(device)

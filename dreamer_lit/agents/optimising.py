@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 from dreamer_lit.agents.losses import LossLog
 from dreamer_lit.agents.scaling import LossScales
 from dreamer_lit.batch import Batch
+from dreamer_lit.ranks import Ranks
 
 
 class Optimising(LightningModule):
@@ -29,6 +30,7 @@ class Optimising(LightningModule):
         self.named_optimizers: dict[str, Optimizer] = {}
         self.loss_scales = LossScales()
         self.timed: Callable[[str], AbstractContextManager] = nullcontext
+        self.ranks = Ranks()
         self._is_uncounted = False
 
     def build_optimizers(self) -> dict[str, Optimizer]:
@@ -84,8 +86,12 @@ class Optimising(LightningModule):
                 for each in (*also, optimizer):
                     self._step_alone(each)
             else:
-                scaler = self.loss_scales.lend(self.trainer.precision_plugin, optimizer, loss)
+                scaler = self.loss_scales.lend(
+                    self.trainer.precision_plugin, optimizer, loss, self.ranks
+                )
                 self.manual_backward(loss)
+                groups = (group for each in (optimizer, *also) for group in each.param_groups)
+                self.ranks.average_gradients([p for group in groups for p in group["params"]])
                 for each in also:  # first, since the trainer's step moves the scale
                     self._step_alone(each, scaler)
                 self._step_in_trainer(optimizer)
@@ -124,6 +130,13 @@ class Optimising(LightningModule):
             optimizer.register_load_state_dict_pre_hook(keep_configured_rates)
         return list(self.named_optimizers.values())
 
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        """What a rank measures on its own batch, such as a scale, is the first rank's for all."""
+        if self.ranks.size > 1:
+            self.ranks.copy_first(
+                self.state_dict().values() if self.global_step == 0 else self.buffers()
+            )
+
     def training_step(self, batch: Batch, index: int) -> None:
         self._is_uncounted = True
         with self.timed("updates"):
@@ -131,6 +144,7 @@ class Optimising(LightningModule):
         if self._is_uncounted:  # a CUDA graph took the steps, or every part is frozen
             self._count_with_an_empty_step()
         if self.trainer.is_last_batch:
+            self.ranks.copy_first(self.state_dict().values())
             self.loss_log.means()  # a NaN is named here, before any callback meets it
 
     def _count_with_an_empty_step(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.strategies import DDPStrategy
 
 from dreamer_lit.described import Described, describe
 from dreamer_lit.errors import InputError
@@ -41,8 +42,8 @@ class RoundLoop(Callback):
     """Closes each round: calls the phase's hooks, logs the round, and stops at the chain's end."""
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if trainer.world_size > 1:
-            raise InputError("Training uses one device. Set --trainer.devices=1.")
+        if trainer.world_size > 1 and type(trainer.strategy) is not DDPStrategy:
+            raise InputError("Several devices need Lightning's plain DDP. Set strategy to ddp.")
         self._validation_limit = trainer.limit_val_batches
         if stage == "fit":
             _refuse_other_ends(trainer)
@@ -54,6 +55,9 @@ class RoundLoop(Callback):
         trainer.limit_val_batches = self._validation_limit
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # DDP's wrapper expects one backward pass for each forward one, and an update has several.
+        # The agent averages each optimiser's gradients itself.
+        trainer.strategy.model = pl_module
         for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
             logger.log_hyperparams(_settings(trainer))
 
@@ -69,6 +73,7 @@ class RoundLoop(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         data = _data(trainer)
         data.progress.record["losses"] = pl_module.loss_log.drain()
+        data.progress.phase_ends = any(data.ranks.gather(data.progress.phase_ends))
         if data.progress.phase_ends:
             for callback in trainer.callbacks:  # type: ignore[attr-defined]
                 if hook := getattr(callback, "on_phase_end", None):

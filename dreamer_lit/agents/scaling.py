@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.amp import GradScaler
 from torch.optim import Optimizer
 
+from dreamer_lit.ranks import Ranks
+
 HEADROOM = 4
 SMALLEST_SCALE = 2.0**-16
 
@@ -23,7 +25,9 @@ class LossScales:
         self._unused: GradScaler | None = None
         self._saved: dict[str, dict[str, Any]] = {}
 
-    def lend(self, plugin: Any, optimizer: Optimizer, loss: Tensor) -> GradScaler | None:
+    def lend(
+        self, plugin: Any, optimizer: Optimizer, loss: Tensor, ranks: Ranks
+    ) -> GradScaler | None:
         """Give the precision plugin this optimiser's scaler, if it scales at all."""
         if getattr(plugin, "scaler", None) is None:
             return None
@@ -31,7 +35,9 @@ class LossScales:
         name = optimizer.param_groups[0].setdefault("name", f"other {len(self.scalers)}")
         if name not in self.scalers:
             scaler = self.scalers[name] = copy.deepcopy(self._unused)
-            fitted = {"scale": _fitting_scale(scaler.get_scale(), optimizer, loss)}
+            fitted = {
+                "scale": min(ranks.gather(_fitting_scale(scaler.get_scale(), optimizer, loss)))
+            }
             scaler.load_state_dict(self._saved.get(name) or scaler.state_dict() | fitted)
         plugin.scaler = self.scalers[name]
         return plugin.scaler

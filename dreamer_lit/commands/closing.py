@@ -12,5 +12,7 @@ def show_summary(summary: dict[str, Any]) -> None:
     show_table(("task", "final retention", "stability", "fresh return", "bar"), rows, title)
     verdict = {True: "Passed", False: "Did not pass", None: "No pass mark"}[summary["passed"]]
     say(f"{verdict}: {summary['env_steps']:,} steps in {summary['seconds'] / 60:.1f} minutes.")
+    if summary.get("task_label"):
+        say("The agent was given a task label.")
     if not summary["complete"]:
         say("A trainer limit stopped the run early. Raise it and run `fit` again to go on.")

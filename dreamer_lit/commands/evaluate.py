@@ -1,13 +1,22 @@
 """`evaluate`: play a saved agent on its tasks."""
 
 import json
+import re
+from contextlib import closing
+from itertools import count
+from pathlib import Path
 from statistics import fmean, stdev
 
 from dreamer_lit.commands.saved_run import SavedRun
-from dreamer_lit.datamodules.episodes import Exam, RandomPolicy
+from dreamer_lit.datamodules.episodes import Episode, RandomPolicy
 from dreamer_lit.errors import require_non_negative, require_positive
 from dreamer_lit.randomness import stream
-from dreamer_lit.terminal import show_table
+from dreamer_lit.runs.atomic import write_atomically
+from dreamer_lit.runs.folder import require_reachable
+from dreamer_lit.runs.yaml_text import parse_yaml
+from dreamer_lit.terminal import say, show_table
+
+VIDEOS_OF_A_TASK, LONGEST_VIDEO = 3, 1000
 
 
 def evaluate(
@@ -17,6 +26,8 @@ def evaluate(
     greedy: bool | None = None,
     random: bool = False,
     device: str = "cpu",
+    tasks: str | None = None,
+    video: bool | str = False,
 ) -> None:
     """Play a saved agent on its tasks. The last line is JSON with every episode's return.
 
@@ -27,18 +38,34 @@ def evaluate(
         greedy: Take the most likely action; by default, as the run's own evaluation did.
         random: Play uniform random actions instead, for a floor to compare with.
         device: Where the agent runs.
+        tasks: Others to play, written as for data.tasks. They must fit the agent's spaces.
+        video: Save the first episodes of each task as GIFs: in the run's videos/, or this folder.
     """
     require_non_negative(seed=seed)
     require_positive(episodes=episodes)
-    run = SavedRun(run_dir, device)
+    run = SavedRun(run_dir, device, None if tasks is None else parse_yaml(tasks, "--tasks") or [])
+    folder = run.folder.path / "videos" if video is True else Path(str(video)).expanduser()
+    if video:
+        require_reachable(folder)
     if greedy is None:
         greedy = run.evaluation_settings.get("greedy", True)
-    exam = Exam(greedy=greedy, max_steps=run.episode_limit)
-    with stream(seed, "evaluate") as rng:
+    data, agent = run.data, run.agent
+    with stream(seed, "evaluate") as rng, closing(data.arena):
         if random:
-            run.agent.evaluation_policy = RandomPolicy(run.agent.actions, rng)
-        returns = exam.play(run.data.arena, run.data.tasks, run.agent.player, episodes, rng)
-    run.data.arena.close()
+            agent.evaluation_policy = RandomPolicy(agent.actions, rng)
+        played = data.arena.play(
+            lambda envs: agent.player(envs, greedy),
+            range(len(data.tasks)),
+            episodes,
+            rng,
+            run.episode_limit,
+            record=VIDEOS_OF_A_TASK if video else False,
+        )
+    returns = {
+        task.name: [x.total for x in each] for task, each in zip(data.tasks, played, strict=True)
+    }
+    if video:
+        _save_videos(run, played, folder)
     means = {name: fmean(values) for name, values in returns.items()}
     rows = [
         (
@@ -53,3 +80,19 @@ def evaluate(
         ("task", "mean return", "standard error", "bar"), rows, f"{episodes} episodes a task"
     )
     print(json.dumps({"returns": means, "episodes": returns}))
+
+
+def _save_videos(run: SavedRun, played: list[list[Episode]], folder: Path) -> None:
+    from dreamer_lit.commands.report.animations import episode_gif  # slow: it imports matplotlib
+
+    for task, episodes in enumerate(played):
+        stem = re.sub(r"[^\w-]+", "_", run.data.tasks[task].name)[:60]
+        for episode in episodes[:VIDEOS_OF_A_TASK]:
+            rows = slice(LONGEST_VIDEO + 1)
+            start = Episode(
+                episode.seed, episode.frames[rows], episode.actions[rows], episode.rewards[rows]
+            )
+            paths = (folder / f"{stem}_{number}.gif" for number in count(1))
+            path = next(path for path in paths if not path.exists())
+            write_atomically(path, episode_gif(run, task, start, LONGEST_VIDEO))
+            say(f"Wrote {path}")

@@ -26,6 +26,7 @@ _NOISE = (
     ".*number of training batches.*",
     ".*resuming from a checkpoint that ended.*",
     ".*Checkpoint directory .* exists.*",
+    ".*sync_dist=True.*",  # every rank has the same returns
     ".*GPU available but not used.*",
 )
 

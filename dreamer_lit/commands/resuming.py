@@ -36,6 +36,7 @@ MUST_FIT = (
     "data.collection.num_envs",
     "data.retention",
     "data.images",
+    "data.task_label",
 )
 
 

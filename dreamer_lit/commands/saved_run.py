@@ -6,14 +6,14 @@ from typing import Any
 import gymnasium
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.agents.loading import load_agent
+from dreamer_lit.agents.loading import load_agent, task_place
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.datamodules.tasks import Task, parse_chain
 from dreamer_lit.described import construct
 from dreamer_lit.dreamer.module import Dreamer
-from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.errors import InputError
 from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint, training_state
 from dreamer_lit.runs.folder import RunFolder, read_result, write_result
 from dreamer_lit.terminal import say
@@ -28,48 +28,50 @@ def load_environment(path: str | Path, task: str | int = 0, **extra: Any) -> gym
         extra: Further arguments for the environment, such as `render_mode`.
     """
     _, _, config = _open(Path(path))
-    tasks, _ = parse_chain(config["data"]["tasks"])
+    tasks, _ = parse_chain(config["data"]["tasks"], config["data"].get("wrappers"))
     return tasks[task_index(tasks, task)].make(**extra)
 
 
 def task_index(tasks: list[Task], name: str | int) -> int:
-    """A task by its place, its name, or a part of its name that no other task has."""
-    names = [task.name for task in tasks]
-    if isinstance(name, int):
-        found = names[name : name + 1 or None]
-    else:
-        found = [n for n in names if n == name] or [n for n in names if name.lower() in n.lower()]
-    if len(found) != 1:
-        hint = suggestion(str(name), names) or f" It has {', '.join(names)}."
-        raise InputError(f"{name!r} names no single task of this run.{hint}")
-    return names.index(found[0])
+    return task_place([task.name for task in tasks], name)
 
 
-def _open(path: Path) -> tuple[RunFolder, Path, dict[str, Any]]:
+def find_checkpoint(path: Path) -> tuple[RunFolder, Path]:
     if not path.exists():
         raise InputError(f"There is no run folder or checkpoint at {path}.")
     folder = RunFolder(path) if path.is_dir() else RunFolder.around(path)
     checkpoint = folder.latest_checkpoint() if path.is_dir() else path
     if checkpoint is None:
         raise InputError(f"{path} holds no checkpoint. Give a folder that `fit` wrote.")
+    return folder, checkpoint
+
+
+def _open(path: Path) -> tuple[RunFolder, Path, dict[str, Any]]:
+    folder, checkpoint = find_checkpoint(path)
     if "data" not in (config := checkpoint_config(checkpoint)):
         raise InputError(f"{checkpoint} names no tasks: it was not written by `dreamer-lit fit`.")
     return folder, checkpoint, config
 
 
 class SavedRun:
-    """The agent and tasks of a run folder's latest checkpoint, or of one checkpoint file."""
+    """The agent and tasks of a run folder's latest checkpoint, or of one checkpoint file.
 
-    def __init__(self, path: str | Path, device: str = "cpu") -> None:
+    `tasks` are played in place of its own.
+    """
+
+    def __init__(self, path: str | Path, device: str = "cpu", tasks: Any = None) -> None:
         self.folder, self.checkpoint, self.config = _open(Path(path))
         self.device = device
         self.agent: Agent = load_agent(self.checkpoint, device)
         data = self.config["data"]
-        # As a tuple, the tasks are passed on as they are.
-        self.data: ReplayDataModule = construct(
-            ReplayDataModule, data | {"tasks": tuple(data["tasks"])}
-        )
-        self.data.trained_on = self.agent.observations
+        # As tuples, these are passed on as they are.
+        written = {
+            "tasks": data["tasks"] if tasks is None else tasks,
+            "wrappers": data.get("wrappers"),
+        }
+        verbatim = {k: tuple(v) if isinstance(v, list) else v for k, v in written.items()}
+        self.data: ReplayDataModule = construct(ReplayDataModule, data | verbatim)
+        self.data.fit_to(self.agent.spaces)
 
     @property
     def evaluation_settings(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What makes two runs alike. Resuming, sweeps and reports all ask here.
 
 A run's identity is its tasks with their arguments and order, its agent, its data settings and its
-callbacks. Its seed, label, paths, threads and the Trainer's other settings are no part of it.
+callbacks. Its seed, label, paths, threads, workers and other Trainer settings are no part of it.
 """
 
 import math
@@ -17,7 +17,15 @@ from dreamer_lit.runs.yaml_text import as_list
 TASKS = "data.tasks"
 Identity = dict[str, Any]
 Changes = dict[str, tuple[Any, Any]]
-_LEFT_OUT = ("seed_everything", "method", "threads", "report", "model.compile", TASKS)
+_LEFT_OUT: tuple[str, ...] = (
+    "seed_everything",
+    "method",
+    "threads",
+    "report",
+    "model.compile",
+    TASKS,
+)
+_LEFT_OUT += ("data.collection.workers", "data.collection.worker_timeout")
 _PATH = re.compile(r"(.*\.)?(checkpoint|dirpath|lead_in|\w+_dir)")
 
 
@@ -26,10 +34,16 @@ def identity(config: dict[str, Any]) -> Identity:
     config = migrate_config(config, "The config")
     callbacks = as_list((config.pop("trainer", None) or {}).get("callbacks"))
     named = {full_name(key): value for key, value in flatten(config)}
-    found = _tasks(as_list(named.get(TASKS))) | _without_paths(named)
+    if named.get("data.task_label") is False:  # as in a run from before there was one
+        del named["data.task_label"]
+    found = _tasks(as_list(named.get(TASKS)), named.pop("data.wrappers", None)) | _without_paths(
+        named
+    )
     for place, callback in enumerate(callbacks):
         found |= _without_paths(dict(flatten({f"trainer.callbacks.{place}": callback})))
-    return {key: _comparable(value) for key, value in found.items() if value not in (None, {}, [])}
+    return {
+        key: _comparable(value) for key, value in found.items() if value not in (None, {}, [], ())
+    }
 
 
 def differences(before: Identity, after: Identity) -> Changes:
@@ -46,14 +60,15 @@ def _without_paths(named: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in named.items() if k not in _LEFT_OUT and not _PATH.fullmatch(k)}
 
 
-def _tasks(written: list[Any]) -> Identity:
+def _tasks(written: list[Any], wrappers: Any) -> Identity:
     found: Identity = {TASKS: []}
     for setting in written:
         try:
-            task = dict(vars(parse_task(setting)))  # another spelling is the same task
+            task = dict(vars(parse_task(setting, wrappers)))  # another spelling is the same task
         except InputError:  # its environment is not installed here
             task = dict(setting) if isinstance(setting, dict) else {"id": setting}
         found[TASKS].append(name := task.pop("name", task.get("id")))
+        task.pop("maker", None)
         kwargs = task.pop("kwargs", None)
         for key, value in kwargs.items() if isinstance(kwargs, dict) else ():
             # In a list, since a null or empty argument is not an absent one.

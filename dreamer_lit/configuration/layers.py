@@ -19,7 +19,7 @@ KINDS = ("benchmark", "experiment", "method", "size")  # later kinds have the la
 PRESETS = Path(str(files("dreamer_lit.configs")))
 SWITCHES = ("-h", "--help", "--print_config")  # flags that take no value
 TEXT_FLAGS = ("run_dir", "ckpt_path", "method")
-VERBATIM = (*TEXT_FLAGS, "data.tasks", "data.tasks+")
+VERBATIM = (*TEXT_FLAGS, "data.tasks", "data.tasks+", "data.wrappers")
 ALIASES = {"--arrow-replay-ratio": "--data.retention.ratio", "--seed": "--seed_everything"}
 
 

@@ -53,7 +53,9 @@ def add_run_arguments(parser: LightningArgumentParser) -> None:
     parser.add_subclass_arguments(
         Agent, "model", default=lazy_instance(Dreamer), fail_untyped=False, help="The agent."
     )
-    parser.add_class_arguments(ReplayDataModule, "data", skip={"tasks"}, instantiate=False)
+    parser.add_class_arguments(
+        ReplayDataModule, "data", skip={"tasks", "wrappers"}, instantiate=False
+    )
     add("--threads", type=int | None, help="CPU threads; by default, torch's choice.")
     add("--report", type=bool, default=True, help="Write the run's report at the end.")
     for slot, (accepted, default) in SLOTS.items():
@@ -62,6 +64,7 @@ def add_run_arguments(parser: LightningArgumentParser) -> None:
     # These are here for --help. Their values never pass through the parser, which would re-read
     # text such as "1e3" as a number.
     add("--data.tasks", help="Gymnasium ids, or mappings with an id; by default, chain4's.")
+    add("--data.wrappers", help="Gymnasium wrappers for every task: class_path and init_args.")
     add("--run_dir", help="The run folder. An existing run is continued.")
     add("--ckpt_path", help="Start a new run from this checkpoint.")
     add("--method", help="The run's label in reports.")
@@ -72,13 +75,13 @@ class Resolved:
     parser: ArgumentParser
     config: Namespace
     method: str
-    tasks: Any
+    chain: dict[str, Any]  # the tasks and wrappers, as they were written
 
     def settings(self) -> dict[str, Any]:
         """As primitives, with every default spelled out."""
         settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         del settings["run_dir"], settings["ckpt_path"]
-        settings["data"] = {"tasks": None} | settings["data"] | {"tasks": self.tasks}
+        settings["data"] = {"tasks": None} | settings["data"] | self.chain
         return {"method": None} | settings | {"method": self.method}
 
 
@@ -88,9 +91,12 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         parser.add_argument("--config", action="config")
         parser.add_argument("--seed_everything", type=bool | int, default=1)
         add_run_arguments(parser)
-    tasks = verbatim(layers, "data.tasks", list(CHAIN4))
+    chain = {
+        "tasks": verbatim(layers, "data.tasks", list(CHAIN4)),
+        "wrappers": verbatim(layers, "data.wrappers"),
+    }
     config = stack(parser, layers)
-    if beneath := _task_layers(tasks, config, layers):
+    if beneath := _task_layers(chain, config, layers):
         config = stack(parser, [*beneath, *layers])
     settings = config.as_dict()
     for key, expected in (
@@ -101,19 +107,19 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
     if not isinstance(method := verbatim(layers, "method", "dream_rehearsal"), str):
         raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
-    return Resolved(parser, config, method, tasks)
+    return Resolved(parser, config, method, chain)
 
 
-def _task_layers(tasks: Any, config: Namespace, layers: Sequence[Layer]) -> list[Layer]:
+def _task_layers(chain: dict[str, Any], config: Namespace, layers: Sequence[Layer]) -> list[Layer]:
     """What follows from the tasks. A size preset or a stored config leaves it no room."""
     settings: dict[str, Any] = {}
     if config.model is None or not issubclass(resolve_name(config.model.class_path), Dreamer):
         return []
-    with suppress(InputError):  # the DataModule refuses bad tasks
-        chain, _ = parse_chain(tasks)
-        settings = suite_settings(chain)
-        if not any(x.is_stored or (x.kind == "size" and x.name != "small") for x in layers):
-            settings = space_settings(chain) | settings
+    with suppress(InputError, TypeError):  # bad tasks and blank settings are refused later
+        tasks, _ = parse_chain(chain["tasks"], chain["wrappers"])
+        settings = suite_settings(tasks)
+        if not any(x.is_stored or x.kind == "size" for x in layers):
+            settings = space_settings(tasks, config.data.as_dict()) | settings
     return [Layer({}, flag=as_flag(full_name(key), value)) for key, value in settings.items()]
 
 
@@ -127,5 +133,5 @@ def _refuse_blanks(value: Any, expected: Any, key: str) -> None:
         expected, value = resolve_name(value["class_path"]), value.get("init_args", {})
     if isinstance(expected, type) and expected.__module__.startswith("dreamer_lit."):
         hints = get_type_hints(expected.__init__)  # type: ignore[misc]
-        for name in (value.keys() & hints.keys()) - {"tasks"}:
+        for name in (value.keys() & hints.keys()) - {"tasks", "wrappers"}:
             _refuse_blanks(value[name], hints[name], f"{key}.{name}")

@@ -3,36 +3,36 @@
 The classes' own defaults suit images and sparse grids.
 """
 
-from contextlib import closing
 from typing import Any
 
-from dreamer_lit.datamodules.environments import Environment
+from dreamer_lit.datamodules.settings import Collection, Images
+from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.suites import minigrid
 from dreamer_lit.datamodules.tasks import Task
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 FEW_INPUTS, MANY_INPUTS = 16, 512  # vector elements and one-hot values
 
-# Any observation without an image. With its reward seldom out of reach, a task gains more from a
-# model and critic that are precise than from ones that move fast.
+# Any observation without an image.
 STATES = {
     "model.size.deter": 128,
     "model.size.hidden": 128,
     "model.world.learning_rate": 2e-3,
     "model.world.adam_betas": [0.9, 0.99],
-    "model.behaviour.replay_critic": 0.6,
     "data.batch_size": 16,
     "data.sequence_length": 16,
     "data.burn_in": 8,
 }
 # Few numbers and discrete actions.
 NARROW = {"model.size.deter": 64, "model.size.hidden": 64}
-# Only symbols. Their odds are all there is to learn, and large steps make those wander.
-TABULAR = {"model.world.learning_rate": 1e-3, "model.behaviour.learning_rate": 5e-4}
+# Only a few symbols. The actor must not settle before the model has learned the odds.
+TABULAR = {"model.behaviour.learning_rate": 5e-4}
 # Real-valued states never repeat, so a long prefill explores no better than a new actor.
 VECTORS = {
     "model.behaviour.entropy": 1e-3,
     "model.behaviour.horizon": 12,
+    "model.behaviour.replay_critic": 0.6,
+    "data.burn_in": 0,
     "data.prefill_steps": 2400,
     "data.pretrain_updates": 100,
     "data.prefill_updates": 100,
@@ -49,7 +49,6 @@ CONTINUOUS = {
     "model.behaviour.starts": 64,
     "data.pattern.steps_per_update": 8,
 }
-WIDE: dict[str, Any] = {}
 SUITES = {"minigrid": minigrid.BEHAVIOUR, "dmc": {"discount": 0.98}}
 
 
@@ -60,11 +59,19 @@ def suite_settings(tasks: list[Task]) -> dict[str, Any]:
     return {f"model.behaviour.{name}": value for name, value in carried.items()}
 
 
-def space_settings(tasks: list[Task]) -> dict[str, Any]:
+def space_settings(tasks: list[Task], data: dict[str, Any]) -> dict[str, Any]:
+    """`data` has the DataModule's settings, as far as they are known without these."""
     if any(task.suite == "minigrid" for task in tasks):
         return {}
-    with closing(Environment(tasks[0])) as environment:
-        return _for_spaces(environment.observations, environment.actions)
+    collection = Collection(**data["collection"])
+    spaces = Simulators(tasks, Images(**data["images"]), collection, labelled=False).spaces
+    settings = _for_spaces(spaces.observations, spaces.actions)
+    if "data.prefill_steps" in settings:  # each environment needs a whole sequence
+        length = max(data["batches"]["sequence_length"], settings["data.sequence_length"])
+        settings["data.prefill_steps"] = max(
+            settings["data.prefill_steps"], collection.num_envs * length
+        )
+    return settings
 
 
 def _for_spaces(observations: ObservationAdapter, actions: ActionAdapter) -> dict[str, Any]:
@@ -75,4 +82,4 @@ def _for_spaces(observations: ObservationAdapter, actions: ActionAdapter) -> dic
     narrow = NARROW if inputs <= FEW_INPUTS and actions.discrete else {}
     if observations.width("vector"):
         return STATES | narrow | VECTORS | continuous
-    return STATES | narrow | (WIDE if inputs > MANY_INPUTS else TABULAR) | continuous
+    return STATES | narrow | ({} if inputs > MANY_INPUTS else TABULAR) | continuous

@@ -1,13 +1,21 @@
 """The Trainer's settings: defaults, and those that cannot work here."""
 
+import os
 from typing import Any
 
 import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import TensorBoardLogger
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from dreamer_lit.errors import InputError
+from dreamer_lit.ranks import Ranks
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.yaml_text import as_list
 
@@ -44,11 +52,13 @@ def trainer_arguments(settings: dict[str, Any], folder: RunFolder | None) -> dic
     """With no folder, nothing is written unless a logger is named."""
     _refuse_unsupported(settings)
     settings = dict(settings)
-    if settings["devices"] in ("auto", -1, "-1"):
+    if _devices(settings) == 1 and settings["devices"] in ("auto", -1, "-1"):
         settings["devices"] = 1
     if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    settings["strategy"] = "auto"  # by its name, single_device is always the CPU
+    is_distributed = count_processes(settings) > 1
+    # By its name, single_device is always the CPU.
+    settings["strategy"] = "ddp" if is_distributed else "auto"
     if settings["logger"] in (None, True):
         own = folder and TensorBoardLogger(folder.path, "tensorboard", "", default_hp_metric=False)
         settings["logger"] = own or False
@@ -58,29 +68,59 @@ def trainer_arguments(settings: dict[str, Any], folder: RunFolder | None) -> dic
         settings["enable_checkpointing"] = any(
             isinstance(callback, Checkpoint) for callback in as_list(settings["callbacks"])
         )
-    # One process, whatever Slurm or MPI variables are set around it.
-    settings["plugins"] = [*as_list(settings["plugins"]), LightningEnvironment()]
+    if not (is_distributed and _was_launched()):
+        # Slurm or MPI variables that are set around it are then not about this run.
+        settings["plugins"] = [*as_list(settings["plugins"]), LightningEnvironment()]
+    elif "SLURM_PROCID" in os.environ and not TorchElasticEnvironment.detect():
+        # Lightning's requeueing would write a checkpoint of its own, within a round.
+        settings["plugins"] = [*as_list(settings["plugins"]), SLURMEnvironment(auto_requeue=False)]
     return settings
 
 
-def _refuse_unsupported(settings: dict[str, Any]) -> None:
+def join_ranks(settings: dict[str, Any]) -> Ranks:
+    """Start the other ranks, or meet those that a launcher started, before any touches the disk."""
+    _refuse_unsupported(settings)
+    if count_processes(settings) == 1:
+        return Ranks()
+    if settings["num_nodes"] > 1 and not (_was_launched() or "NODE_RANK" in os.environ):
+        raise InputError("Several nodes need a launcher. Run `srun dreamer-lit fit ...`.")
+    needed = ("accelerator", "strategy", "devices", "num_nodes", "plugins")
+    given = trainer_arguments(settings | {"callbacks": None, "logger": False}, None)
+    try:
+        trainer = Trainer(**{name: given[name] for name in needed}, logger=False)
+        assert trainer.strategy.launcher
+        trainer.strategy.launcher.launch(trainer.strategy.setup_environment, trainer=trainer)
+    except (MisconfigurationException, ValueError) as error:
+        raise InputError(f"Bad trainer settings: {error}") from None
+    return Ranks.of(trainer)
+
+
+def _was_launched() -> bool:
+    """Whether `srun` or `torchrun` started a process for each rank."""
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 or TorchElasticEnvironment.detect()
+
+
+def count_processes(settings: dict[str, Any]) -> int:
+    return _devices(settings) * settings["num_nodes"]
+
+
+def _devices(settings: dict[str, Any]) -> int:
     devices = settings["devices"]
     if isinstance(devices, str) and "," in devices:
         devices = [part for part in devices.split(",") if part.strip()]
     if devices in (-1, "-1"):
         devices = max(1, torch.cuda.device_count())
-    count = (
-        len(devices) if isinstance(devices, list) else int(devices) if str(devices).isdigit() else 1
-    )
-    if (
-        count > 1
-        or settings["num_nodes"] > 1
-        or settings["strategy"] not in ("auto", "single_device")
+    if isinstance(devices, list):
+        return len(devices)
+    return int(devices) if str(devices).isdigit() else 1
+
+
+def _refuse_unsupported(settings: dict[str, Any]) -> None:
+    strategy = settings["strategy"]
+    if strategy not in ("auto", "ddp", "ddp_find_unused_parameters_true") and (
+        strategy != "single_device" or count_processes(settings) > 1
     ):
-        raise InputError(
-            "Training on more than one device is not supported. Set --trainer.devices=1, and use "
-            "`dreamer-lit sweep` to run one seed on each device."
-        )
+        raise InputError(f"trainer.strategy={strategy} is not supported. Use auto or ddp.")
     if settings["precision"] not in PRECISIONS:
         raise InputError(
             f"trainer.precision={settings['precision']} is not supported. "

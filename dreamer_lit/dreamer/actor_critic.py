@@ -12,7 +12,7 @@ from dreamer_lit.dreamer.parts import Parts
 from dreamer_lit.dreamer.settings import BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
-from dreamer_lit.networks.actors import Actor, ContinuousActor
+from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import held_fixed
 from dreamer_lit.networks.rssm import Bend
@@ -116,7 +116,7 @@ class ActorCritic(nn.Module):
         """
         settings = self.settings
         discounting = (settings.discount, settings.return_lambda)
-        pathwise = settings.pathwise if isinstance(self.actor, ContinuousActor) else 0.0
+        pathwise = settings.pathwise if self.actor.is_differentiable else 0.0
         live, logits = (self._live_dream if pathwise else self._dream)(world, starts, terminal)
         own_returns = lambda_returns(live, *discounting)
         with torch.no_grad():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,19 +12,23 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Transitions
+from dreamer_lit.described import describe
 from dreamer_lit.dreamer.actor_critic import ActorCritic
 from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.dreams import Dream
-from dreamer_lit.dreamer.parts import MakeActor, MakeCoder, MakeDynamics, Parts
+from dreamer_lit.dreamer.parts import MakeActor, MakeCoder, MakeDynamics, Parts, standard_actor
 from dreamer_lit.dreamer.settings import BehaviourSettings, WorldSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import move_towards
+from dreamer_lit.networks.masked_actor import MaskedActor
 from dreamer_lit.networks.rssm import MakeHead
 
 MOST_REWARDS_IN_A_RETURN = 10_000  # stands in for 1 / (1 - discount) as the discount nears 1
+# Their defaults have changed, and a script that resumes an older run does not name them.
+GIVE_WEIGHTS_MEANING = ("prior_modes", "mean_of_symlogs", "standardise", "min_std")
 
 
 class Dreamer(Agent):
@@ -77,7 +82,12 @@ class Dreamer(Agent):
         self.world_model = WorldModel(
             self.observations, self.actions.size, self.size, self.world, self.parts
         )
-        self.actor_critic = ActorCritic(self.actions, self.size, self.behaviour, self.parts)
+        parts = self.parts
+        if self.observations.has_mask and parts.actor is standard_actor:
+            parts = parts._replace(actor=MaskedActor)
+        self.actor_critic = ActorCritic(self.actions, self.size, self.behaviour, parts)
+        if self.observations.has_mask and not isinstance(self.actor, MaskedActor):
+            raise InputError("These tasks mask actions, so model.actor must extend MaskedActor.")
 
     def learned_model(self) -> nn.Module:
         return self.world_model
@@ -105,7 +115,9 @@ class Dreamer(Agent):
     def on_train_start(self) -> None:
         super().on_train_start()
         self._graphed = None
-        if self.compiles and self.device.type == "cuda":
+        if self.compiles and self.ranks.size > 1:
+            warnings.warn("model.compile needs a single device; running eagerly.", stacklevel=1)
+        elif self.compiles and self.device.type == "cuda":
             self._graphed = GraphedUpdate(self, CompiledUpdate(self))
         elif self.compiles:
             warnings.warn("model.compile needs a CUDA device; running eagerly.", stacklevel=1)
@@ -115,8 +127,18 @@ class Dreamer(Agent):
         if largest > self.largest_reward:
             self.largest_reward = largest
             share = max(1 - self.behaviour.discount, 1 / MOST_REWARDS_IN_A_RETURN)
-            self.world_model.two_hot.cover(largest)
+            self.world_model.two_hot.expect(largest)
             self.actor_critic.two_hot.cover(largest / share)
+
+    def settings(self) -> dict[str, Any]:
+        given = super().settings()
+        return given | ({"size": describe(self.size)} if "size" in given else {})
+
+    def adopt(self, saved: dict[str, Any]) -> bool:
+        size = saved["settings"].get("size", {})
+        meaning = {name: size[name] for name in GIVE_WEIGHTS_MEANING if name in size}
+        before, self.size = self.size, replace(self.size, **meaning)
+        return super().adopt(saved) or self.size != before
 
     def description(self) -> dict[str, Any]:
         return super().description() | {"largest_reward": self.largest_reward}
@@ -131,6 +153,7 @@ class Dreamer(Agent):
             self.world_model.measure(batch.frames)
         if self.global_step == 0 and hasattr(self.world_model.decoder, "start_at_base_rates"):
             self.world_model.decoder.start_at_base_rates(batch.dense().frames)
+        super().on_train_batch_start(batch, index)
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
         return self._graphed(batch) if self._graphed else self.update(batch)
@@ -151,11 +174,15 @@ class Dreamer(Agent):
         rewards = self.rewards if self.added_rewards else None
         starts, terminal = self._dream_starts(batch, features)
         losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards)
-        if self.behaviour.replay_critic:
-            features = self.filter(batch) if features is None else features
+        allowed = self.observations.allowed(batch.frames)
+        if features is None and (allowed is not None or self.behaviour.replay_critic):
+            features = self.filter(batch)
+        if features is not None and allowed is not None and isinstance(self.actor, MaskedActor):
+            losses["mask"] = self.actor.mask_loss(features, allowed[batch.frame_index])
+        if features is not None and self.behaviour.replay_critic:
             paid = self._with_added_rewards(batch, features)
             losses["critic"] = losses["critic"] + self.actor_critic.replay_loss(features, paid)
-        self.optimize(losses["actor"], "actor")
+        self.optimize(losses["actor"] + losses.get("mask", 0.0), "actor")
         self.optimize(losses["critic"], "critic")
         pair = self.actor_critic
         move_towards(pair.slow_critic, pair.critic, self.behaviour.slow_rate)
@@ -222,5 +249,11 @@ class Dreamer(Agent):
         self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
     ) -> tuple[Tensor, PolicyState]:
         features, _ = self.perceive(frames, first, state)
-        action = self.actor.act(features, greedy).clamp(-1, 1)
+        action = self.choose(self.actor, features, frames, greedy)
         return action, {"features": features, "action": action}
+
+    def choose(self, actor: Any, features: Tensor, frames: Frames, greedy: bool) -> Tensor:
+        """An actor's action for real states, within the mask that their frames carry."""
+        allowed = self.observations.allowed(frames)
+        masks = () if allowed is None else (allowed,)
+        return actor.act(features, greedy, *masks).clamp(-1, 1)

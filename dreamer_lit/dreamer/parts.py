@@ -7,16 +7,23 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
-from dreamer_lit.networks.actors import Actor, standard_actor
+from dreamer_lit.networks.actors import Actor, ContinuousActor, DiscreteActor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.coders import Decoder, Encoder
 from dreamer_lit.networks.layers import mlp
+from dreamer_lit.networks.masked_actor import MaskedActor
 from dreamer_lit.networks.rssm import RSSM, MakeHead, standard_prior
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 MakeCoder = Callable[[ObservationAdapter, Architecture], nn.Module]
 MakeDynamics = Callable[[int, int, Architecture, MakeHead], RSSM]
 MakeActor = Callable[[ActionAdapter, Architecture], Actor]
+
+
+def standard_actor(actions: ActionAdapter, size: Architecture) -> Actor:
+    if actions.choices and actions.continuous:
+        return MaskedActor(actions, size, masked=False)
+    return (DiscreteActor if actions.discrete else ContinuousActor)(actions, size)
 
 
 def standard_critic(size: Architecture) -> nn.Module:

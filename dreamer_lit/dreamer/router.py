@@ -57,11 +57,10 @@ class Router:
         if self.centroids:
             decides = steps == self.live_steps + 1
             task = torch.where(decides, self.nearest(seen / steps[:, None]), task)
-        action = self.agent.actor.act(features, greedy)
+        action = self.agent.choose(self.agent.actor, features, frames, greedy)
         for index in sorted(self.trusted):
-            frozen = self.heads[index].act(features, greedy)
+            frozen = self.agent.choose(self.heads[index], features, frames, greedy)
             action = torch.where((task == index)[:, None], frozen, action)
-        action = action.clamp(-1, 1)
         return action, {
             "features": features,
             "action": action,

@@ -1,6 +1,7 @@
 """The fused forms. At every call, each checks that it may stand in, and else runs its parent."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -34,8 +35,8 @@ SCAN = Original(
 )
 DREAM = Original(
     "dream",
-    "09bbdaabe7ad",
-    {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot"}
+    "a69c7e045d1d",
+    {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot gaussian"}
     | {ContinuousActor: "act mean_and_std"},
 )
 IMAGES = Original(
@@ -125,24 +126,26 @@ class FusedRSSM(RSSM):
         learns = torch.is_grad_enabled()
         with torch.no_grad():
             kernel = self._prior_kernel(bend, starts)
-        policy, world = _actor_weights(actor), (starts, *self.parameters())
+        policy, world = kernel and _actor_weights(actor), (starts, *self.parameters())
         if not (kernel and policy and _is_unbiased(self.from_action)) or (
             learns and (type(actor) is DiscreteActor or any(x.requires_grad for x in world))
         ):
             return super().imagine(starts, actor, noise, bend)
-        given, rows = (starts, noise, *kernel, self.from_action.weight, policy), len(noise) + 1
+        (settings, prior), rows = kernel, len(noise) + 1
+        roll_out = partial(dream, starts, noise, settings, prior, self.from_action.weight, policy)
         if type(actor) is DiscreteActor:
-            return dream(*given, actor.uniform_mix, torch.rand(rows, len(starts)))
+            return roll_out(actor.uniform_mix, torch.rand(rows, len(starts)))
+        assert isinstance(actor, ContinuousActor)
         size = self.from_action.in_features
         draws = torch.stack([torch.randn(len(starts), size) for _ in range(rows)])
-        features, action = dream(*given, 0.0, draws, (actors.MIN_STD, actors.MAX_STD))
+        features, action = roll_out(0.0, draws, (float(actor.min_std), actors.MAX_STD))
         if not learns:
             return features, action
         # The same dream again, now that its actions are known: this time it takes a gradient.
-        mean, std = actor.mean_and_std(features)  # type: ignore[operator]
+        mean, std = actor.mean_and_std(features)
         action = mean + std * draws
         projected = self.from_action(action[:-1].clamp(-1, 1))
-        deter, stoch, _ = scan(ScanInputs(projected, starts, noise), *kernel)
+        deter, stoch, _ = scan(ScanInputs(projected, starts, noise), settings, prior)
         return torch.cat([starts[None], State(deter, stoch).features]), action
 
     def _posterior_head(self) -> list[Tensor] | None:

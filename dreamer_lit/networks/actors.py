@@ -10,11 +10,17 @@ from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_on
 from dreamer_lit.networks.layers import MLP, mlp
 from dreamer_lit.spaces import ActionAdapter
 
-MIN_STD, MAX_STD = 0.1, 1.0
+MAX_STD = 1.0
 OUTPUT_SCALE = 1e-2  # a new actor is close to uniform
 
 
 class Actor(nn.Module):
+    """Attributes:
+    is_differentiable: Whether a sample has a gradient.
+    """
+
+    is_differentiable = False
+
     def act(self, features: Tensor, greedy: bool = False) -> Tensor:
         """[..., F] to an action [..., A]: a sample, or the most likely one."""
         raise NotImplementedError
@@ -28,7 +34,7 @@ class DiscreteActor(Actor):
 
     def __init__(self, actions: ActionAdapter, size: Architecture) -> None:
         super().__init__()
-        self.net = _trunk(size, actions.size)
+        self.net = trunk(size, actions.size)
         self.choices, self.uniform_mix = actions.choices, size.uniform_mix
 
     def probs(self, features: Tensor) -> list[Tensor]:
@@ -52,28 +58,35 @@ class DiscreteActor(Actor):
 class ContinuousActor(Actor):
     """A Gaussian with a bounded mean and spread. Whoever uses a sample clips it to [-1, 1]."""
 
+    is_differentiable = True
+
     def __init__(self, actions: ActionAdapter, size: Architecture) -> None:
         super().__init__()
-        self.net = _trunk(size, 2 * actions.size)
+        self.net = trunk(size, 2 * actions.size)
+        self.min_std = size.min_std
 
     def mean_and_std(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        mean, spread = self.net(features).float().chunk(2, -1)
-        return mean.tanh(), MIN_STD + (MAX_STD - MIN_STD) * (spread + 2).sigmoid()
+        return gaussian(self.net(features), self.min_std)
 
     def act(self, features: Tensor, greedy: bool = False) -> Tensor:
         mean, std = self.mean_and_std(features)
         return mean if greedy else mean + std * torch.randn_like(std)
 
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        mean, std = self.mean_and_std(features)
-        normaliser = std.log() + 0.5 * math.log(2 * math.pi)
-        log_prob = -0.5 * ((action - mean) / std).square() - normaliser
-        return log_prob.sum(-1), (normaliser + 0.5).sum(-1)
+        log_prob, entropy = gaussian_terms(action, *self.mean_and_std(features))
+        return log_prob.sum(-1), entropy.sum(-1)
 
 
-def _trunk(size: Architecture, outputs: int) -> MLP:
+def gaussian(outputs: Tensor, min_std: float) -> tuple[Tensor, Tensor]:
+    mean, spread = outputs.float().chunk(2, -1)
+    return mean.tanh(), min_std + (MAX_STD - min_std) * (spread + 2).sigmoid()
+
+
+def gaussian_terms(action: Tensor, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor]:
+    """Each component's log-likelihood and entropy."""
+    normaliser = std.log() + 0.5 * math.log(2 * math.pi)
+    return -0.5 * ((action - mean) / std).square() - normaliser, normaliser + 0.5
+
+
+def trunk(size: Architecture, outputs: int) -> MLP:
     return mlp(size.features, size.hidden, size.actor_layers, outputs, OUTPUT_SCALE, size.stoch)
-
-
-def standard_actor(actions: ActionAdapter, size: Architecture) -> Actor:
-    return (DiscreteActor if actions.discrete else ContinuousActor)(actions, size)

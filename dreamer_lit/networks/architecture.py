@@ -23,6 +23,8 @@ class Architecture:
         bin_limit: The outermost bin, in symlog units.
         bin_power: 1 spaces the bins evenly; more packs them near zero.
         uniform_mix: Share of the uniform distribution in latents and discrete actions.
+        min_std: The narrowest that a continuous actor's Gaussian gets. If actions follow too
+            closely from states, the model cannot learn what they do.
         prior_modes: The prior is a mixture of this many outcomes, each with its own latents.
             DreamerV3 has 1, so a dream draws each latent alone: it blends outcomes, and rare ones
             all but vanish.
@@ -45,13 +47,14 @@ class Architecture:
     bin_limit: float = 12.0
     bin_power: float = 2.0
     uniform_mix: float = 0.01
+    min_std: float = 0.35
     prior_modes: int = 4
     mean_of_symlogs: bool = False
     standardise: bool = True
 
     def __post_init__(self) -> None:
         require_positive(**vars(self) | {"mean_of_symlogs": None, "standardise": None})
-        require_fraction(uniform_mix=self.uniform_mix)
+        require_fraction(uniform_mix=self.uniform_mix, min_std=self.min_std)
         require_at_least(2, bins=self.bins, classes=self.classes)
 
     @property

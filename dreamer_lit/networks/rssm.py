@@ -142,7 +142,8 @@ class RSSM(nn.Module):
         """
         steps, batch = first.shape
         # Acting takes one step at a time, and seldom needs the initial state.
-        goes_on = steps == 1 and state is not None and first.is_cpu and not first.any()
+        can_look = first.is_cpu and not torch.compiler.is_exporting()
+        goes_on = steps == 1 and state is not None and can_look and not first.any()
         initial = state if goes_on and state else self.initial(batch)
         if state is None:
             state, first = initial, torch.cat([torch.ones_like(first[:1]), first[1:]])

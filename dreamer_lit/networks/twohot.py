@@ -10,6 +10,7 @@ from dreamer_lit.networks.layers import symexp, symlog
 
 WIDEST = 88.0  # in symlog units; beyond it, float32 overflows
 TAIL_POWER = 3.0
+LARGEST_HANDICAP = 4.0  # in logits, for a bin within the range that has been seen
 
 
 class TwoHot(nn.Module):
@@ -44,6 +45,15 @@ class TwoHot(nn.Module):
         if edge > self.edge:
             self.edge, outermost = edge, edge if self.in_symlog else math.expm1(edge)
             self.bins[0], self.bins[-1] = -outermost, outermost
+
+    def expect(self, largest: float) -> None:
+        """Values of this size occur, so their bins must not take long to become likely."""
+        self.cover(largest)
+        size = self.bins.abs()
+        reach = size.where(size >= largest, size.max()).min()
+        self.offsets.copy_(
+            self.offsets.where(size > reach, self.offsets.clamp(min=-LARGEST_HANDICAP))
+        )
 
     def neighbours(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """[...] to the two bins [..., 2] on either side, and their shares by nearness."""

@@ -27,7 +27,7 @@ _IDLE_FLAGS = (
 )
 # Settings that format 1 did not have, at the values that it behaved as.
 _DREAMER: dict[str, dict[str, Any]] = {
-    "size": {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False},
+    "size": {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False, "min_std": 0.1},
     "behaviour": {"mixed_dreams": True, "pathwise": 0.0, "replay_critic": 0.0},
 }
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")

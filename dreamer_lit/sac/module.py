@@ -12,6 +12,7 @@ from dreamer_lit.batch import Batch, Frames, Position
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
 from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
 from dreamer_lit.networks.layers import move_towards
+from dreamer_lit.networks.masked_actor import FORBIDDEN
 from dreamer_lit.sac.networks import Heads, soft_value
 from dreamer_lit.sac.target_entropy import EntropySchedule, TargetEntropy
 
@@ -136,7 +137,10 @@ class SAC(Agent):
         }
 
     def _log_probs(self, frames: Frames) -> Tensor:
-        return self.actor(frames)[0].log_softmax(-1)
+        logits, allowed = self.actor(frames)[0], self.observations.allowed(frames)
+        return (logits if allowed is None else logits.masked_fill(~allowed, FORBIDDEN)).log_softmax(
+            -1
+        )
 
     @torch.no_grad()
     def act(

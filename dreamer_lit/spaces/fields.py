@@ -1,7 +1,8 @@
 """Routing: which leaves of an observation space are images, symbols or vectors."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -17,13 +18,17 @@ from dreamer_lit.spaces.images import (
 )
 
 Kind = Literal["image", "symbols", "vector"]
-Layout = Literal["plain", "grey", "channels_first", "minigrid", "whole_minigrid"]
+Layout = Literal["plain", "grey", "channels_first", "minigrid", "whole_minigrid", "words", "mask"]
 Path = tuple[str | int, ...]
 
 MIN_IMAGE_SIDE = 16
 MAX_IMAGE_CHANNELS = 4
 MAX_BOX_CLASSES = 64  # an integer Box with a wider range holds quantities, not symbols
 MAX_ONE_HOT_WIDTH = 2**16
+MISSION_WORDS = (
+    "a after and ball behind blue box door fetch front get go green grey in key left must next "
+    "object of on open pick purple put red right the then to up yellow you your"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Field:
     layout: Layout = "plain"
     low: tuple[int, ...] = ()  # symbols only: each element's first value and number of values
     classes: tuple[int, ...] = ()
+    words: tuple[str, ...] = ()  # a mission's vocabulary; 0 stands for no word
 
     @property
     def name(self) -> str:
@@ -67,7 +73,12 @@ class Field:
                 observation = observation[key]
         except (KeyError, IndexError, TypeError):
             raise InputError(f"the observation has no key {self.name!r}.") from None
-        value = np.asarray(observation)
+        if self.layout == "words":
+            return self._spell(observation)
+        try:
+            value = np.asarray(observation)
+        except ValueError:
+            raise InputError(f"{self.name!r} is no array of shape {self.shape}.") from None
         resizable = not exact and self.kind == "image" and value.ndim == len(self.shape)
         if value.shape != self.shape and not resizable:
             raise InputError(
@@ -94,6 +105,22 @@ class Field:
         if np.count_nonzero(symbols.view(np.uint64) >= classes):  # as unsigned, negatives are huge
             raise InputError(f"{self.name!r} holds a value outside its declared range.")
         return symbols
+
+    @property
+    def essentials(self) -> "Field":
+        """Equal for leaves that one input of an agent can take. Images may differ in size."""
+        path = self.path or ("image",) * self.shows_cells  # with or without ImgObsWrapper
+        return replace(self, path=path, shape=(self.width,) if self.kind == "image" else self.shape)
+
+    def _spell(self, mission: Any) -> np.ndarray:
+        words = words_of(str(mission))
+        if len(words) > self.width:
+            raise InputError(f"the mission {mission!r} is longer than {self.width} words.")
+        if unknown := [word for word in words if word not in self.words]:
+            raise InputError(f"the mission {mission!r} has a new word, {unknown[0]!r}.")
+        return np.array(
+            [1 + self.words.index(word) for word in words] + [0] * (self.width - len(words))
+        )
 
     @property
     def shows_cells(self) -> bool:
@@ -152,6 +179,20 @@ def minigrid_field(path: Path, shape: tuple[int, ...], layout: Layout, pixels: b
     if layout == "whole_minigrid":
         classes[..., 2] = DIRECTIONS  # the agent's own cell has its direction there
     return _symbols(path, shape, np.zeros(shape), classes, layout)
+
+
+def words_of(mission: str) -> list[str]:
+    return re.findall(r"\w+", mission.lower())
+
+
+def mission_field(missions: Iterable[str]) -> Field:
+    """A symbol for each word, with room for the missions of MiniGrid that a sample has missed."""
+    sentences = [words_of(mission) for mission in missions]
+    lengths = {len(sentence) for sentence in sentences}
+    length = max(lengths) + 2 * (max(lengths) - min(lengths))
+    words = tuple(sorted({*MISSION_WORDS.split(), *(w for each in sentences for w in each)}))
+    classes = (len(words) + 1,) * length
+    return Field(("mission",), "symbols", (length,), "words", (0,) * length, classes, words)
 
 
 def route(path: Path, space: spaces.Space) -> Field:

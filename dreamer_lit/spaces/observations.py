@@ -1,13 +1,14 @@
 """Raw observations as compact frames, and frames as tensors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from torch import Tensor
 
 from dreamer_lit.batch import Frames
 from dreamer_lit.errors import InputError
@@ -98,9 +99,13 @@ class ObservationAdapter:
 
     def pack(self, observation: Any, exact: bool = False) -> bytes:
         """Unless `exact`, an image of any size is taken, since a chain's tasks may differ in it."""
+        return self.join([field.read(observation, self.image_size, exact) for field in self.fields])
+
+    def join(self, values: Sequence[np.ndarray]) -> bytes:
+        """A frame from each field's value."""
         frame = b""
-        for kind, fields in self._by_kind.items():
-            parts = [field.read(observation, self.image_size, exact) for field in fields]
+        for kind in self._by_kind:
+            parts = [v for v, field in zip(values, self.fields, strict=True) if field.kind == kind]
             joined = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
             frame += joined.astype(self.frame_dtype[kind].base).tobytes()
         return frame
@@ -111,14 +116,16 @@ class ObservationAdapter:
 
     def matches(self, other: "ObservationAdapter") -> bool:
         """Whether one agent can read both. Images may differ in height and width."""
+        ours, theirs = ([field.essentials for field in x.fields] for x in (self, other))
+        return self.image_size == other.image_size and ours == theirs
 
-        def essentials(adapter: ObservationAdapter) -> list[Field]:
-            return [
-                replace(field, shape=(field.width,)) if field.kind == "image" else field
-                for field in adapter.fields
-            ]
+    @property
+    def has_mask(self) -> bool:
+        return self.fields[-1].layout == "mask"
 
-        return self.image_size == other.image_size and essentials(self) == essentials(other)
+    def allowed(self, frames: Frames) -> Tensor | None:
+        """[..., A] bool: the parts of an action that these frames allow; None if all always are."""
+        return frames["symbols"][..., -self.fields[-1].width :].bool() if self.has_mask else None
 
     def describe(self) -> str:
         notes = [f"{field.name} {field.shape} as {self._route(field)}" for field in self.fields]
@@ -127,6 +134,8 @@ class ObservationAdapter:
         return "; ".join(notes)
 
     def _route(self, field: Field) -> str:
+        if field.layout == "words":
+            return "words"
         if field.kind == "symbols":
             return f"symbols ({sum(field.classes)} one-hot values)"
         if field.kind == "vector":

@@ -44,6 +44,12 @@ class TDMPC(Agent):
     def build_networks(self) -> None:
         if self.observations.width("image"):
             raise InputError("TDMPC models raw states, and cannot take images. Use Dreamer.")
+        if self.actions.choices and (self.actions.continuous or self.observations.has_mask):
+            raise InputError(
+                "TDMPC cannot plan with masked choices, or with actions that are partly "
+                f"continuous, as in {', '.join(task.name for task in self.spaces.tasks)}. "
+                "Use Dreamer."
+            )
         self.one_hot = OneHot(self.observations.classes)
         self.state_size = self.observations.width("vector") + self.one_hot.size
         self.dynamics, self.heads = self.new_dynamics(), self.new_heads()

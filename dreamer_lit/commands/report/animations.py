@@ -45,19 +45,28 @@ def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation
     with closing(data.arena):
         played = data.arena.play(agent.player, range(len(data.tasks)), 1, rng, limit, record=True)
     for task, (episode,) in enumerate(played):
-        seen = pictures.draw_frames(agent.observations.unpack(episode.frames), agent.observations)
-        outcome = f"return {episode.total:.3g}" + (" so far" if len(seen) > limit else "")
-        world = _rendered(saved, task, episode)
-        clips = [(outcome, world), ("what the agent sees", seen)] if world else [(outcome, seen)]
         dreams = _dreams(agent, episode) if isinstance(agent, Dreamer) else None
-        yield Animation(data.tasks[task].name, pictures.animate(clips), dreams)
+        yield Animation(data.tasks[task].name, episode_gif(saved, task, episode, limit), dreams)
+
+
+def episode_gif(saved: SavedRun, task: int, episode: Episode, limit: int) -> bytes:
+    """A recorded episode, which was cut at `limit` steps."""
+    observations = saved.agent.observations
+    seen = pictures.draw_frames(observations.unpack(episode.frames), observations)
+    outcome = f"return {episode.total:.3g}" + (" so far" if len(seen) > limit else "")
+    world = _rendered(saved, task, episode)
+    clips = [(outcome, world), ("what the agent sees", seen)] if world else [(outcome, seen)]
+    return pictures.animate(clips)
 
 
 def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image] | None:
     """The environment's own pictures of the episode, if it can draw and repeat it."""
-    is_minigrid = saved.agent.observations.fields[0].shows_cells
-    if saved.agent.observations.width("image") and not is_minigrid:
+    own = saved.data.simulators.views[task].own.observations
+    is_minigrid = own.fields[0].shows_cells
+    if own.width("image") and not is_minigrid:
         return None  # the agent's view is the picture
+    if saved.data.simulators.are_solitary:
+        return None  # it would have to run in this process
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame would look for a display
         os.environ.setdefault(driver, "dummy")
     extra = {"tile_size": MINIGRID_TILE} if is_minigrid else {}

@@ -106,6 +106,8 @@ def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
     for first, *rest in pooled.values():
         namesakes = [run.identity for run in runs if run.method == first.method]
         label = first.method + _what_differs(first.identity, namesakes)
+        if first.identity.get("data.task_label") and "task_label" not in label:
+            label += " (task label)"
         if not first.complete:
             label += f" (unfinished, {_steps(first):,} steps)"
         numbered = (f"{label} #{number}" for number in count(2))  # labels leave out long details

@@ -46,6 +46,7 @@ def page_files(runs: Sequence[Run], references: Sequence[Run], animate: bool) ->
         version=__version__,
         sections=sections,
         unfinished=[run.name for run in runs if not run.complete],
+        labelled=[run.name for run in runs if run.identity.get("data.task_label")],
         copies=[(copy, run.name) for run in runs for copy in run.copies],
         runs=tables.run_list(runs),
         buffers=[found for run in runs if (found := _buffers(run))],

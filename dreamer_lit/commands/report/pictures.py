@@ -18,6 +18,7 @@ CAPTION = 18
 GAP = 6
 MOST_BARS = 42
 FRAME_MS, LAST_FRAME_MS = 200, 1200
+LONGEST_MS, FASTEST_MS = 25_000, 20  # a long episode plays faster
 
 
 def most_likely_frames(decoded: dict[str, Tensor], space: ObservationAdapter) -> Frames:
@@ -38,8 +39,8 @@ def draw_frames(frames: Frames, space: ObservationAdapter) -> list[Image.Image]:
     if "image" in frames:
         images = frames["image"].numpy()
         return [fit(image[..., :3] if image.shape[-1] == 3 else image[..., -1]) for image in images]
-    if len(space.fields) == 1 and (field := space.fields[0]).shows_cells and len(field.shape) == 3:
-        views = frames["symbols"].numpy().reshape(-1, *field.shape)
+    if (field := space.fields[0]).shows_cells and len(field.shape) == 3:
+        views = frames["symbols"][:, : field.width].numpy().reshape(-1, *field.shape)
         return [fit(render_minigrid_view(view, field.layout != "minigrid")) for view in views]
     numbers = torch.cat([symlog(value.float()) for value in frames.values()], -1)[:, :MOST_BARS]
     return [_bars(row) for row in (numbers / numbers.abs().amax(0).clamp(min=1e-6)).tolist()]
@@ -71,6 +72,7 @@ def animate(clips: Sequence[tuple[str, Sequence[Image.Image]]]) -> bytes:
             ImageDraw.Draw(sheet).text((left + 2, 1), caption, "black", font_size=13)
             left += pictures[0].width + GAP
         sheets.append(sheet.quantize(128, Image.Quantize.FASTOCTREE))
-    gif, durations = io.BytesIO(), [FRAME_MS] * (len(sheets) - 1) + [LAST_FRAME_MS]
+    frame_ms = max(FASTEST_MS, min(FRAME_MS, LONGEST_MS // len(sheets)))
+    gif, durations = io.BytesIO(), [frame_ms] * (len(sheets) - 1) + [LAST_FRAME_MS]
     sheets[0].save(gif, "GIF", save_all=True, append_images=sheets[1:], duration=durations, loop=0)
     return gif.getvalue()
