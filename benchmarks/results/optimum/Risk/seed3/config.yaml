@@ -47,8 +47,8 @@ model:
   class_path: dreamer_lit.Dreamer
   init_args:
     size:
-      deter: 256
-      hidden: 192
+      deter: 64
+      hidden: 64
       latents: 12
       classes: 16
       cnn_depth: 8
@@ -60,12 +60,14 @@ model:
       bin_limit: 12.0
       bin_power: 2.0
       uniform_mix: 0.01
+      min_std: 0.35
       prior_modes: 4
       mean_of_symlogs: false
+      standardise: true
     world:
-      learning_rate: 0.005
+      learning_rate: 0.002
       adam_eps: 1.0e-08
-      adam_betas: [0.8, 0.9]
+      adam_betas: [0.9, 0.99]
       clip: 100.0
       dynamics_scale: 0.5
       representation_scale: 0.1
@@ -73,7 +75,7 @@ model:
       dynamics_free_nats: 0.0
       vector_scale: 50.0
     behaviour:
-      learning_rate: 0.0007
+      learning_rate: 0.0005
       adam_eps: 1.0e-05
       adam_betas: [0.9, 0.999]
       clip: 100.0
@@ -84,7 +86,9 @@ model:
       mixed_dreams: false
       discount: 0.99
       return_lambda: 0.95
+      pathwise: 0.9
       entropy: 0.005
+      replay_critic: 0.0
       slow_rate: 0.05
       return_scale_rate: 0.01
     compile: false
@@ -105,6 +109,8 @@ data:
   collection:
     num_envs: 32
     steps_per_round: 4800
+    workers: 0
+    worker_timeout: 120.0
   pattern:
     class_path: dreamer_lit.datamodules.Interleaved
     init_args:
@@ -117,9 +123,9 @@ data:
   explorer:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batches:
-    batch_size: 24
-    sequence_length: 14
-    burn_in: 14
+    batch_size: 16
+    sequence_length: 16
+    burn_in: 8
     weighted: true
   retention:
     class_path: dreamer_lit.datamodules.Unbounded
@@ -131,6 +137,8 @@ data:
   images:
     image_size: 64
     minigrid_pixels: false
+  task_label: false
+  wrappers: null
 threads: 1
 report: false
 transfer: null
