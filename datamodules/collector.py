@@ -91,7 +91,7 @@ class Collector:
         steps = self.simulators.each("step", [lane.environment for lane in lanes], actions)
         for lane, step in zip(lanes, steps, strict=True):
             lane.frame, lane.total = step.frame, lane.total + step.reward
-            lane.actions.frombytes(step.action.astype(np.float32).tobytes())
+            lane.actions.frombytes(step.action.astype(np.float32, copy=False).tobytes())
         return steps
 
     def close(self) -> None:

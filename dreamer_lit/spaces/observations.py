@@ -104,11 +104,19 @@ class ObservationAdapter:
     def join(self, values: Sequence[np.ndarray]) -> bytes:
         """A frame from each field's value."""
         frame = b""
-        for kind in self._by_kind:
-            parts = [v for v, field in zip(values, self.fields, strict=True) if field.kind == kind]
+        for dtype, places in self._layout:
+            parts = [values[place] for place in places]
             joined = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
-            frame += joined.astype(self.frame_dtype[kind].base).tobytes()
+            frame += joined.astype(dtype, copy=False).tobytes()
         return frame
+
+    @cached_property
+    def _layout(self) -> list[tuple[np.dtype, list[int]]]:
+        """Each kind's type, and the places of its fields."""
+        return [
+            (self.frame_dtype[kind].base, [i for i, x in enumerate(self.fields) if x.kind == kind])
+            for kind in self._by_kind
+        ]
 
     def unpack(self, frames: Sequence[bytes]) -> Frames:
         records = np.frombuffer(b"".join(frames), self.frame_dtype)

@@ -121,7 +121,8 @@ class View:
         return action
 
     def to_env(self, action: np.ndarray) -> Any:
-        return self.own.actions.to_env(action[self.places])
+        own = self.own.actions
+        return own.to_env(action if own.size == len(action) else action[self.places])
 
     def describe(self) -> str:
         own = self.own.observations
