@@ -9,6 +9,7 @@ from dreamer_lit.callbacks.ewc import EWC
 from dreamer_lit.callbacks.freeze import Freeze
 from dreamer_lit.callbacks.frozen_heads import FrozenHeads
 from dreamer_lit.callbacks.gauge import GradingGauge
+from dreamer_lit.callbacks.generated_rehearsal import GeneratedRehearsal
 from dreamer_lit.callbacks.loss_term import LossTerm
 from dreamer_lit.callbacks.prediction_map import PredictionMap
 from dreamer_lit.callbacks.probe import Probe
@@ -30,6 +31,7 @@ __all__ = [
     "FixedBudget",
     "Freeze",
     "FrozenHeads",
+    "GeneratedRehearsal",
     "GradingGauge",
     "LossTerm",
     "PredictionMap",

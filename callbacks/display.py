@@ -89,10 +89,11 @@ def _describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
     if data.most_rows is not None:
         size = format_bytes(data.most_rows * data.bytes_per_row)
         replay = f"up to {data.most_rows:,} rows, about {size}"
+    discards = ". This method discards it at each task switch, on disk too" * data.discards_replay
     if data.spaces.is_labelled:
         lines.append("Task label: on, so the agent is told which task it is in")
     return lines + [
         f"Actions: {data.actions.describe()}",
         f"Agent: {type(agent).__name__}, {parameters:,} parameters",
-        f"Replay: {replay} if no frame repeats",
+        f"Replay: {replay} if no frame repeats{discards}",
     ]

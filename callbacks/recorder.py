@@ -1,6 +1,6 @@
 """Writes the run folder, so that a kill at any moment costs at most the unfinished round."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,9 @@ class RunRecorder(Checkpoint):
         self._needed_by_last = data.replay.save()
         self._on_disk = self._needed_by_last | self.files.strays(self._needed_by_last)
         self._has_checkpoint = bool(trainer.ckpt_path)
+        resumed = trainer.ckpt_path and Path(trainer.ckpt_path).resolve()
+        if resumed in (folder.last.resolve(), folder.previous.resolve()) and not data.replay.chunks:
+            self._remove_old_rows(set(), cleared=True)  # a kill may have cut that short
 
     def _require_own_folder(self, checkpoint: Any) -> None:
         folder = self.folder
@@ -136,8 +139,12 @@ class RunRecorder(Checkpoint):
             duplicate(folder.last, folder.previous)
         self._has_checkpoint = True
         self._save_checkpoints(trainer, row)
-        if data.replay_was_cleared:  # the fallback must not keep the rows that were to be forgotten
-            write_atomically(folder.previous, folder.last.read_bytes())
+        self._remove_old_rows(needed, data.replay_was_cleared)
+
+    def _remove_old_rows(self, needed: set[int], cleared: bool) -> None:
+        """Those that neither the last checkpoint nor the one before it needs."""
+        if cleared:  # the fallback must not keep the rows that were to be forgotten
+            write_atomically(self.folder.previous, self.folder.last.read_bytes())
             self._needed_by_last = set()
         for serial in self._on_disk - needed - self._needed_by_last:
             self.files.path(serial).unlink(missing_ok=True)
@@ -169,6 +176,10 @@ class RunRecorder(Checkpoint):
             "seconds": round(data.clock.seconds, 1),
             "seconds_by_part": {k: round(v, 1) for k, v in data.clock.by_part.items()},
             "peak_memory_mb": _peak_memory_mb(),
+            "kept_bytes": {
+                "replay": _bytes_in(map(self.files.path, self._needed_by_last)),
+                "checkpoint": _bytes_in([self.folder.last]),
+            },
             "bars": {task.name: task.bar for task in data.tasks},
             "final_retention": {t.name: final_retention(rows, t.name) for t in data.tasks},
             "stability": {t.name: stability(rows, t.name, t.bar) for t in data.tasks},
@@ -178,6 +189,10 @@ class RunRecorder(Checkpoint):
             "ranks": trainer.world_size,
             "versions": {"dreamer-lit": __version__} | {name: version(name) for name in PACKAGES},
         }
+
+
+def _bytes_in(files: Iterable[Path]) -> int:
+    return sum(path.stat().st_size for path in files if path.is_file())
 
 
 def _peak_memory_mb() -> int | None:

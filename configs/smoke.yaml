@@ -21,6 +21,8 @@ with:
       planner: {horizon: 2, samples: 4, policy_samples: 1, iterations: 1, elites: 2}
   EWC:
     consolidation: {samples: 8}
+  GeneratedRehearsal:
+    consolidation: {rows: 128, prior_updates: 2, episodes: 2}
   Interleaved:
     data: {pattern: {steps_per_update: 16}}
   CollectThenUpdate:

@@ -44,7 +44,8 @@ class BatchDrawer:
         catalogue = long_enough(self.replay.catalogue(), self.shape.sequence_length)
         if buffer is None:
             return catalogue
-        return catalogue[np.isin(catalogue["serial"], self.replay.retention.buffers()[buffer][1])]
+        is_held = np.isin(catalogue["serial"], self.replay.retention.buffers()[buffer][1])
+        return catalogue[is_held | (catalogue["generated"] > 0)]
 
     def from_pool(
         self, pool: np.ndarray, count: int, rng: np.random.Generator, anchored_share: float

@@ -172,10 +172,14 @@ class ReplayDataModule(Described, LightningDataModule):
         self.collector = Collector(self.replay, self.simulators)
         self.drawer = BatchDrawer(self.replay, self.sampler, self.batches)
 
+    @property
+    def discards_replay(self) -> bool:
+        return bool(self.retention.end_phase([0]))
+
     def expect_phases_of(self, steps: int) -> None:
         """Learn the longest a phase can last, and refuse a replay that could outgrow memory."""
         if self.retention.capacity is None:
-            kept = 1 if self.retention.end_phase([0]) else len(self.phases)
+            kept = 1 if self.discards_replay else len(self.phases)
             self.most_rows = kept * (steps + self.prefill.prefill_steps)
             require_fit(self.most_rows, self.bytes_per_row)
 

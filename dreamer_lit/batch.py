@@ -72,6 +72,11 @@ class Batch(NamedTuple):
         rows: Any = {name: getattr(self, name)[:, index : index + 1] for name in self._rows}
         return self._replace(burn_in=self.burn_in and self.burn_in.sequence(index), **rows).dense()
 
+    def head(self, count: int) -> "Batch":
+        """The first rows of every sequence, with their own frames alone."""
+        rows: Any = {name: getattr(self, name)[:count] for name in self._rows}
+        return self._replace(**rows).dense()
+
     def join(self, other: "Batch") -> "Batch":
         """These sequences, then the other's. If it has no burn-in, its memory starts afresh."""
         count = len(next(iter(self.frames.values())))

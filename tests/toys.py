@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from types import SimpleNamespace
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -182,6 +183,30 @@ class Fragile(Counter):
         return observation + np.float32(np.random.rand()), *rest
 
 
+class Marked(gymnasium.Env):
+    """Each observation and reward is a number that no model would hit. It keeps them in `shown`."""
+
+    observation_space, action_space = spaces.Box(-9, 9, (2,)), spaces.Discrete(2)
+    shown: ClassVar[dict] = {}
+
+    def __init__(self, mark=0):
+        self.mark = mark
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.observe(), {}
+
+    def observe(self):
+        seen = np.float32(self.np_random.uniform(size=2) + self.mark)
+        Marked.shown.setdefault(self.mark, set()).add(seen.tobytes())
+        return seen
+
+    def step(self, action):
+        self.t += 1
+        return self.observe(), self.np_random.uniform(), self.t == 6, False, {}
+
+
 class Dial(gymnasium.Wrapper):
     """An Optimum task with a continuous action, which sets the odds of gambling."""
 
@@ -200,5 +225,5 @@ def grid(task="MiniGrid-DoorKey-5x5-v0", wrap=(), **kwargs):
     return env
 
 
-for maker in (Any, Counter, Pays, Shared, Masked, Fragile, grid):
+for maker in (Any, Counter, Pays, Shared, Masked, Fragile, Marked, grid):
     gymnasium.register(f"{maker.__name__.title()}-v0", maker)

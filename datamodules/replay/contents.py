@@ -11,6 +11,8 @@ def describe_contents(replay: Replay, tasks: Sequence[str]) -> dict[str, Any]:
     """Rows and distinct frames, and each task's share of each buffer."""
     catalogue = replay.catalogue()
     contents: dict[str, Any] = {"rows": len(replay), "frames": len(replay.pool)}
+    if generated := int(catalogue["rows"] @ catalogue["generated"]):
+        contents["generated"] = generated
     for buffer, (_, serials) in replay.retention.buffers().items():
         held = catalogue[np.isin(catalogue["serial"], serials)]
         total = int(held["rows"].sum())

@@ -23,8 +23,8 @@ class FramePool:
     def __len__(self) -> int:
         return len(self._held)
 
-    def encode(self, frame: bytes) -> bytes:
-        return zlib.compress(frame, 3) if self.compresses else frame
+    def encode(self, frame: bytes, effort: int = 3) -> bytes:
+        return zlib.compress(frame, effort) if self.compresses else frame
 
     def decode(self, stored: bytes) -> bytes:
         return zlib.decompress(stored) if self.compresses else stored

@@ -1,6 +1,6 @@
 """The replay: takes rows from several environments, and keeps them in chunks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk, ChunkFiles, O
 from dreamer_lit.datamodules.replay.frames import FramePool
 from dreamer_lit.datamodules.replay.retention import Retention
 
+from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import generator
 from dreamer_lit.spaces import ObservationAdapter
 
 POINTER_BYTES = 8
-_CATALOGUE = np.dtype(
-    [(name, np.int64) for name in ("serial", "rows", "rewarded", "linked", *Origin._fields)]
-)
+NO_PHASE = -1
+_FIELDS = ("serial", "rows", "rewarded", "linked", "generated", *Origin._fields)
+_CATALOGUE = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
 class Replay:
@@ -44,13 +45,14 @@ class Replay:
         self._entries: dict[int, tuple[int, ...]] = {}  # catalogue entries of sealed chunks
         self._sealed_catalogue: np.ndarray | None = None
         self._on_disk: set[int] = set()
+        self._generated = np.array([], _CATALOGUE)  # their serials lie below NO_CHUNK
 
     @property
     def bounded(self) -> bool:
         return self.retention.capacity is not None
 
     def __len__(self) -> int:
-        return int(self.catalogue()["rows"].sum())
+        return int(self.catalogue(generated=False)["rows"].sum())
 
     @property
     def bytes_per_row(self) -> int:
@@ -70,6 +72,7 @@ class Replay:
     def end_phase(self) -> bool:
         """Whether the retention dropped rows for the phase's end."""
         self.end_streams()
+        self.drop_generated()
         leaving = self.retention.end_phase(self.chunks)
         self._drop(leaving)
         return bool(leaving)
@@ -93,16 +96,37 @@ class Replay:
             self._seal(chunk)
             self._open_chunk(chunk.origin, NO_CHUNK if self.bounded else chunk.serial)
 
-    def catalogue(self) -> np.ndarray:
+    def add_generated(self, batch: Batch, tasks: Sequence[int], prefill: Sequence[bool]) -> None:
+        """Lend it a chunk for each sequence. These are sampled as any other, but never stored."""
+        frames = [self.pool.encode(frame, 0) for frame in self.observations.repack(batch.frames)]
+        entries = []
+        for lane, index in enumerate(batch.frame_index.T.tolist()):
+            serial = NO_CHUNK - 1 - len(self._generated) - lane
+            rows = np.zeros(len(index), self.row_dtype)
+            for name in ("action", "reward", "first", "terminal"):
+                rows[name] = getattr(batch, name)[:, lane].numpy()
+            rows["episode"] = serial * 2**32 + rows["first"].cumsum()
+            origin = Origin(lane, tasks[lane], NO_PHASE, prefill[lane])
+            self.chunks[serial] = Chunk(serial, origin, rows, [frames[row] for row in index])
+            entries.append(_entry(self.chunks[serial]))
+        self._generated = np.concatenate([self._generated, np.array(entries, _CATALOGUE)])
+
+    def drop_generated(self) -> None:
+        for serial in self._generated["serial"].tolist():
+            del self.chunks[serial]
+        self._generated = self._generated[:0]
+
+    def catalogue(self, generated: bool = True) -> np.ndarray:
         """A record for each chunk that can be sampled, in a fixed order.
 
         Fields: `serial`, `rows`, `rewarded` (rows that paid), `linked` (continues another chunk),
-        `lane`, `task`, `phase`, `prefill`.
+        `generated`, `lane`, `task`, `phase`, `prefill`.
         """
         if self._sealed_catalogue is None:
             self._sealed_catalogue = np.array(sorted(self._entries.values()), _CATALOGUE)
         growing = [] if self.bounded else [_entry(c) for _, c in sorted(self._open.items())]
-        return np.concatenate([self._sealed_catalogue, np.array(growing, _CATALOGUE)])
+        lent = self._generated if generated else self._generated[:0]
+        return np.concatenate([self._sealed_catalogue, np.array(growing, _CATALOGUE), lent])
 
     def _open_chunk(self, origin: Origin, previous: int) -> None:
         rows = np.zeros(self.retention.chunk_length, self.row_dtype)
@@ -193,4 +217,5 @@ class Replay:
 
 def _entry(chunk: Chunk) -> tuple[int, ...]:
     rewarded = int(np.count_nonzero(chunk.rows["reward"]))
-    return (chunk.serial, len(chunk), rewarded, chunk.previous != NO_CHUNK, *chunk.origin)
+    is_linked, is_generated = chunk.previous != NO_CHUNK, chunk.serial < NO_CHUNK
+    return (chunk.serial, len(chunk), rewarded, is_linked, is_generated, *chunk.origin)

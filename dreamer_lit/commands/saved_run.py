@@ -7,6 +7,7 @@ import gymnasium
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import load_agent, task_place
+from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
@@ -116,3 +117,13 @@ class SavedRun:
         self.data.replay.files = ChunkFiles(self.folder.replay)
         self.data.replay.load_state_dict(state["replay"])
         self.data.progress.load_state_dict(state["progress"])
+        self.generation().lend(self.data)
+
+    def generation(self) -> GeneratedRehearsal:
+        """With the run's generator, if it has one."""
+        callback = GeneratedRehearsal()
+        for state in read_checkpoint(self.checkpoint).get("callbacks", {}).values():
+            if isinstance(self.agent, Dreamer) and {"generator", "outlines"} <= set(state):
+                callback.load_state_dict(state)
+                callback.restore(self.agent)
+        return callback

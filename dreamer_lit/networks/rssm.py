@@ -90,10 +90,14 @@ class RSSM(nn.Module):
         latents, modes = logits[..., : -self.modes], logits[..., -self.modes :]
         return latents.unflatten(-1, (self.modes, -1)), modes
 
+    def prior(self, deter: Tensor, uniform_mix: float) -> tuple[Tensor, Tensor]:
+        """Log-probabilities of each mode's latents [..., modes, L, K], and of the modes."""
+        logits, modes = self._prior_logits(deter)
+        return self._probs(logits, uniform_mix).log(), modes.log_softmax(-1)
+
     def divergences(self, posterior: Tensor, deter: Tensor) -> tuple[Tensor, Tensor]:
         """KL(posterior, prior) [...] twice: to train the prior, and to train the posterior."""
-        logits, modes = self._prior_logits(deter)
-        prior, shares = self._probs(logits, self.uniform_mix).log(), modes.log_softmax(-1)
+        prior, shares = self.prior(deter, self.uniform_mix)
         return (
             categorical.kl_to_mixture(posterior.detach(), prior, shares),
             categorical.kl_to_mixture(posterior, prior.detach(), shares.detach()),

@@ -28,7 +28,7 @@ class TwoHot(nn.Module):
         self, count: int, limit: float, power: float = 1.0, in_symlog: bool = False
     ) -> None:
         super().__init__()
-        even = torch.linspace(-1, 1, count, dtype=torch.float64)
+        even = torch.arange(1 - count, count, 2, dtype=torch.float64) / (count - 1)  # an exact 0
         bins = limit * even.sign() * even.abs() ** power
         self.edge, self.in_symlog = limit, in_symlog
         self.register_buffer("bins", (bins if in_symlog else symexp(bins)).float(), False)

@@ -122,6 +122,13 @@ class ObservationAdapter:
         records = np.frombuffer(b"".join(frames), self.frame_dtype)
         return {kind: torch.from_numpy(records[kind].copy()) for kind in self._by_kind}
 
+    def repack(self, frames: Frames) -> list[bytes]:
+        """The inverse of `unpack`."""
+        records = np.empty(len(next(iter(frames.values()))), self.frame_dtype)
+        for kind in self._by_kind:
+            records[kind] = frames[kind].numpy()
+        return [record.tobytes() for record in records]
+
     def matches(self, other: "ObservationAdapter") -> bool:
         """Whether one agent can read both. Images may differ in height and width."""
         ours, theirs = ([field.essentials for field in x.fields] for x in (self, other))

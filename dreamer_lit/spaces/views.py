@@ -77,6 +77,23 @@ class View:
         return sources
 
     @cached_property
+    def fixed_parts(self) -> tuple[bytes, bytes]:
+        """Two frames: what joining puts into all of this task's, and a 1 wherever it does."""
+        side, values, places = self.observations.image_size, [], []
+        for source in self.sources:
+            if isinstance(source, Field):
+                shape = (side, side, source.width) if source.kind == "image" else (source.width,)
+                values.append(np.zeros(shape))
+            else:
+                values.append(source)
+            places.append(np.full_like(values[-1], not isinstance(source, Field)))
+        if self.observations.has_mask:
+            values.append(allowed := self.allowed())
+            masked = sum(self.actions.choices) if self.own.gives_masks else 0
+            places.append(~allowed | (np.arange(len(allowed)) >= masked))
+        return self.observations.join(values), self.observations.join(places)
+
+    @cached_property
     def places(self) -> np.ndarray:
         """Where each entry of the task's own action vector lies in the agent's."""
         own, first = self.own.actions, sum(self.actions.choices)

@@ -1,0 +1,191 @@
+"""Generated rehearsal: old tasks are kept by episodes that a frozen agent makes up."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from dreamer_lit.callbacks.base import Consolidation, data_of
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import episodes_as_batch
+from dreamer_lit.datamodules.replay.sequences import (
+    Window,
+    draw_windows,
+    long_enough,
+    stack_windows,
+)
+from lightning.pytorch import LightningModule, Trainer
+from torch import Tensor, nn
+
+from dreamer_lit.dreamer.generator import Generator, Outline
+from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.errors import InputError, require_non_negative, require_positive
+from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
+from dreamer_lit.randomness import stream
+
+LONGEST_EPISODE = 1001  # rows; a longer one is cut
+FIT_WINDOW, WINDOWS_AT_ONCE = 64, 16
+STARTS_SHARE = 8  # one in this many of the prior's rows opens an episode
+LIKENESS_STEPS = 32
+
+
+class GeneratedRehearsal(Consolidation):
+    """Before each round, lends the replay new episodes of every task whose phase has ended.
+
+    At each boundary, a copy of the agent replaces the one that generates them.
+
+    Args:
+        rows: Generated rows in a round, however many tasks there are.
+        prior_updates: Updates that fit the generator's prior at a boundary.
+        episodes: Episodes of each task behind the fidelity gauge; 0 turns it off.
+    """
+
+    part = "generation"
+    needs = Dreamer
+
+    def __init__(self, rows: int = 16_384, prior_updates: int = 600, episodes: int = 32) -> None:
+        require_positive(rows=rows, prior_updates=prior_updates)
+        require_non_negative(episodes=episodes)
+        self.rows, self.prior_updates, self.episodes = rows, prior_updates, episodes
+        self.generator: Generator | None = None
+        self._saved: dict[str, Any] = {}
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Dreamer)
+        if type(pl_module.world_model.decoder).forward is nn.Module.forward:
+            raise InputError("GeneratedRehearsal needs a decoder with a `forward`.")
+        self.restore(pl_module)
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.lend(data_of(trainer))
+
+    def lend(self, data: ReplayDataModule) -> None:
+        """This round's rows follow from the seed and the generator, so they are never stored."""
+        if self.generator is not None:
+            with (
+                data.clock.timed(self.part),
+                stream(data.seed, "generated rows", data.progress.round),
+            ):
+                data.replay.drop_generated()
+                self._generate(self.generator, data, list(self.generator.outlines), self.rows)
+
+    def _generate(
+        self, generator: Generator, data: ReplayDataModule, tasks: list[int], rows: int
+    ) -> None:
+        """Half of each task's sequences explore, and stand in for its prefill."""
+        longest = max(generator.outlines[task].longest for task in tasks)
+        length = max(longest, 8 * data.batches.sequence_length)
+        pairs = max(1, round(rows / (2 * length * len(tasks))))
+        lanes = [task for task in tasks for _ in range(2 * pairs)]
+        explores = [False, True] * (len(lanes) // 2)
+        batch = generator(data.simulators.views, lanes, length, explores)
+        data.replay.add_generated(batch, lanes, explores)
+
+    def on_phase_end(self, agent: Dreamer, data: ReplayDataModule) -> None:
+        with (
+            data.clock.timed(self.part),
+            stream(data.seed, "generator", data.progress.round) as rng,
+        ):
+            old = self.generator
+            new = Generator(agent, _outlines(data, old.outlines if old else {}))
+            states = {}
+            for task in new.outlines:
+                data.replay.drop_generated()
+                if old and task in old.outlines:
+                    self._generate(old, data, [task], self.rows // 2)
+                    lanes = [task] * max(1, self.rows // 32)  # long episodes would give few starts
+                    starts = old(data.simulators.views, lanes, 1)
+                    data.replay.add_generated(starts, lanes, [False] * len(lanes))
+                states[task] = self._states(new, data, task, rng)
+            new.fit_prior(states, self.prior_updates)
+            self.generator = new
+            data.replay.drop_generated()
+            if self.episodes:
+                data.progress.record["fidelity"] = self._fidelity(new, agent, data, rng)
+
+    def _states(
+        self, generator: Generator, data: ReplayDataModule, task: int, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """A task's rows as the new generator sees them, drawn with no regard to reward."""
+        replay, catalogue = data.replay, data.replay.catalogue()
+        catalogue = catalogue[catalogue["task"] == task]
+        length = min(FIT_WINDOW, int(catalogue["rows"].max()))
+        count = max(1, self.rows // length)
+        windows = draw_windows(replay, long_enough(catalogue, length), count, length, rng)
+        starts = [
+            Window(chunk.rows[row : row + 1], chunk.frames[row : row + 1], chunk, row)
+            for chunk in map(replay.chunks.__getitem__, catalogue["serial"].tolist())
+            for row in np.flatnonzero(chunk.rows["first"])
+        ]
+        chosen = rng.integers(len(starts), size=self.rows // STARTS_SHARE) if starts else []
+        parts = [
+            generator.states(stack_windows(replay, some[at : at + step]))
+            for some, step in (
+                (windows, WINDOWS_AT_ONCE),
+                ([starts[index] for index in chosen], WINDOWS_AT_ONCE * FIT_WINDOW),
+            )
+            for at in range(0, len(some), step)
+        ]
+        deter, probs = (torch.cat(part) for part in zip(*parts, strict=True))
+        return deter, probs
+
+    def _fidelity(
+        self, generator: Generator, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> dict[str, dict[str, float]]:
+        """Each task's generated return, and the share of all episodes that look like its own."""
+        tasks, views, greedy = list(generator.outlines), data.simulators.views, data.exam.greedy
+        returns, openings, counts = [], [], []
+        for task in tasks:
+            rows = max(generator.outlines[task].longest, LIKENESS_STEPS + 1)
+            batch = generator(views, [task] * self.episodes, rows, greedy=greedy)
+            lived = in_first_episode(batch.first)
+            returns.append((batch.reward * lived).sum(0).mean() / data.tasks[task].reward_scale)
+            opening = batch.head(LIKENESS_STEPS + 1)
+            openings.append(agent.world_model.rssm.split(agent.filter(opening)).deter)
+            counts.append(lived[: LIKENESS_STEPS + 1])
+        played = data.arena.play(
+            lambda count: agent.player(count, greedy),
+            *(tasks, self.episodes, rng, LIKENESS_STEPS, True),
+        )
+        real = [agent.filter(episodes_as_batch(each, agent.observations))[:, 0] for each in played]
+        shares = likeness_shares(
+            torch.cat(openings, 1).float(),
+            torch.cat(counts, 1).to(agent.device),
+            [agent.world_model.rssm.split(states).deter.float() for states in real],
+        )
+        return {
+            data.tasks[task].name: {"generated_return": float(paid), "share": float(share)}
+            for task, paid, share in zip(tasks, returns, shares, strict=True)
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        if self.generator is None:
+            return {}
+        outlines = {task: tuple(outline) for task, outline in self.generator.outlines.items()}
+        return {"generator": self.generator.tensors(), "outlines": outlines}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._saved = state_dict
+
+    def restore(self, agent: Dreamer) -> None:
+        """Rebuild the generator that `load_state_dict` was given."""
+        if saved := self._saved:
+            outlines = {task: Outline(*outline) for task, outline in saved["outlines"].items()}
+            with stream(0, self.part):
+                self.generator = Generator(agent, outlines)
+            for name, tensor in self.generator.tensors().items():
+                tensor.copy_(saved["generator"][name])
+            self._saved = {}
+
+
+def _outlines(data: ReplayDataModule, earlier: dict[int, Outline]) -> dict[int, Outline]:
+    """The earlier outlines, and those of the tasks that have real rows now."""
+    outlines, catalogue = dict(earlier), data.replay.catalogue(generated=False)
+    catalogue = catalogue[catalogue["rows"] > 1]
+    for task in np.unique(catalogue["task"]).tolist():
+        serials = catalogue["serial"][catalogue["task"] == task].tolist()
+        chunks = [data.replay.chunks[serial] for serial in serials]
+        rows = np.concatenate([chunk.rows[: len(chunk)] for chunk in chunks])
+        longest = min(int(np.unique(rows["episode"], return_counts=True)[1].max()), LONGEST_EPISODE)
+        found = Outline(longest, float(rows["reward"].min()), float(rows["reward"].max()))
+        outlines[task] = found.widened(outlines.get(task, found))
+    return outlines

@@ -1,0 +1,151 @@
+"""A frozen agent that makes up episodes of the tasks that it knows."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.dreamer.decoding import FrameSampler, random_actions, sample_reward
+from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.networks.categorical import sample_one_hot
+from dreamer_lit.networks.rssm import State
+from dreamer_lit.networks.task_prior import TaskPrior, task_codes
+from dreamer_lit.spaces.views import View
+
+OWN_PRIOR_FLOOR = 1e-3  # lets the correction revive a class that the model's prior rules out
+FIT_BATCH, FIT_RATE = 256, 1e-2
+
+
+class Outline(NamedTuple):
+    """All that is noted of a task's real rows."""
+
+    longest: int  # episode, in rows
+    lowest: float  # reward
+    highest: float
+
+    def widened(self, other: "Outline") -> "Outline":
+        return Outline(
+            max(self.longest, other.longest),
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+        )
+
+
+class Generator(nn.Module):
+    """Copies of an agent's world model and actor, and a prior that is told the task."""
+
+    def __init__(self, agent: Dreamer, outlines: dict[int, Outline]) -> None:
+        super().__init__()
+        self.world = copy.deepcopy(agent.world_model).requires_grad_(False)
+        self.actor = copy.deepcopy(agent.actor).requires_grad_(False)
+        self.prior = TaskPrior(agent.size).to(agent.device)
+        self.observations, self.actions = agent.observations, agent.actions
+        self.outlines, self.device = outlines, agent.device
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Unlike `state_dict`, this has the two-hot bins, which move as larger rewards are seen."""
+        return {name: x.detach() for name, x in (*self.named_parameters(), *self.named_buffers())}
+
+    @torch.no_grad()
+    def states(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """What the prior learns from: recurrent states [N, D], and posteriors [N, L, K]."""
+        batch, rssm = batch.to(self.device), self.world.rssm
+        state, probs = self.world.observe(batch)
+        known = torch.ones_like(batch.first)
+        known[0] = batch.first[0]  # with no memory, a row would pass for the start of an episode
+        return state.deter[known], (probs[known] - rssm.uniform_mix / rssm.classes).clamp(min=0)
+
+    @torch.enable_grad()
+    def fit_prior(self, states: dict[int, tuple[Tensor, Tensor]], updates: int) -> None:
+        """From each task's `states`, with an equal share for each."""
+        codes, each = task_codes(list(states)).to(self.device), -(-FIT_BATCH // len(states))
+        codes = codes.repeat_interleave(each, 0)
+        optimizer = torch.optim.Adam(self.prior.parameters(), FIT_RATE)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, updates)
+        for _ in range(updates):
+            drawn = [
+                (deter[rows], probs[rows])
+                for deter, probs in states.values()
+                for rows in [torch.randint(len(deter), (each,), device=self.device)]
+            ]
+            deter, probs = (torch.cat(part) for part in zip(*drawn, strict=True))
+            probs = probs / probs.sum(-1, keepdim=True).clamp(min=1e-6)
+            own = self.world.rssm.prior(deter, OWN_PRIOR_FLOOR)
+            logits = self.prior(deter, codes, own, sample_one_hot(probs))
+            optimizer.zero_grad()
+            (-(probs * logits.log_softmax(-1)).sum() / len(probs)).backward()
+            optimizer.step()
+            schedule.step()
+        optimizer.zero_grad()
+
+    @torch.no_grad()
+    def forward(
+        self,
+        views: Sequence[View],
+        tasks: list[int],
+        rows: int,
+        explores: Sequence[bool] = (),
+        greedy: bool = False,
+    ) -> Batch:
+        """For each entry of `tasks`, a sequence of `rows` rows: one episode of it after another.
+
+        In a sequence that `explores`, each episode has its own chance of a random action.
+        """
+        world, rssm, count, device = self.world, self.world.rssm, len(tasks), self.device
+        codes = task_codes(tasks).to(device)
+        outlines = torch.tensor([self.outlines[task] for task in tasks], device=device)
+        exploring = torch.tensor(explores or [False] * count, device=device)
+        fixed, is_fixed = self._fixed_parts([views[task] for task in tasks])
+        sample_frames = FrameSampler(self.observations.classes, device)
+
+        state = initial = rssm.initial(count)
+        action = torch.zeros(count, self.actions.size, device=device)
+        first = torch.ones(count, dtype=torch.bool, device=device)
+        age, wildness = torch.zeros(2, count, device=device)
+        steps: list[tuple[Frames, Tensor, Tensor, Tensor, Tensor]] = []
+        for _ in range(rows):
+            state = State(*map(torch.where, [first[:, None]] * 2, initial, state))
+            deter = rssm.recur(state, rssm.from_action(action))
+            latents = self.prior.sample(deter, codes, rssm.prior(deter, OWN_PRIOR_FLOOR))
+            drawn = sample_frames(world.decoder(State(deter, latents.flatten(1)).features))
+            frames = {kind: fixed[kind].where(is_fixed[kind], drawn[kind]) for kind in fixed}
+
+            # The agent reads the frame as it would a real one, so that all else agrees with it.
+            embed = rssm.from_embed(world.encoder(frames))
+            seen, _ = rssm.observe(embed[None], action[None], torch.zeros_like(first)[None], state)
+            state, features = State(seen.deter[0], seen.stoch[0]), seen.features[0]
+            reward = sample_reward(world.two_hot, world.reward_head(features), outlines[:, 1:])
+            terminal = (torch.rand_like(age) > world.continuation(features)) & ~first
+            steps.append((frames, action, reward * ~first, first, terminal))
+
+            age = age * ~first + 1
+            wildness = torch.rand_like(age).where(first, wildness) * exploring
+            first = terminal | (age >= outlines[:, 0])
+            action = self._act(features, frames, wildness, greedy) * ~first[:, None]
+
+        by_step, *columns = zip(*steps, strict=True)
+        frames = {kind: torch.cat([step[kind] for step in by_step]).cpu() for kind in fixed}
+        index = torch.arange(rows * count).view(rows, count)
+        action, reward, first, terminal = (torch.stack(column).cpu() for column in columns)
+        return Batch(frames, index, action, reward, first, terminal)
+
+    def _act(self, features: Tensor, frames: Frames, wildness: Tensor, greedy: bool) -> Tensor:
+        allowed = self.observations.allowed(frames)
+        masks = () if allowed is None else (allowed,)
+        action = self.actor.act(features, greedy, *masks).clamp(-1, 1)
+        if allowed is None:
+            allowed = torch.ones_like(action, dtype=torch.bool)
+        is_random = torch.rand_like(wildness) < wildness
+        return random_actions(self.actions, allowed).where(is_random[:, None], action)
+
+    def _fixed_parts(self, views: Sequence[View]) -> tuple[Frames, Frames]:
+        """What joining spaces puts into these tasks' frames, and where."""
+        packed = zip(*(view.fixed_parts for view in views), strict=True)
+        values, places = (self.observations.unpack(frames) for frames in packed)
+        return (
+            {kind: value.to(self.device) for kind, value in values.items()},
+            {kind: place.bool().to(self.device) for kind, place in places.items()},
+        )

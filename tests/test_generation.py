@@ -1,0 +1,237 @@
+"""Generated rehearsal: its odds, what it leaves behind, and what it works with."""
+
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from dreamer_lit.callbacks import GeneratedRehearsal
+from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import Chunk
+from support import (
+    TWO_TASKS,
+    assert_same_run,
+    checkpoint,
+    collected,
+    finite_losses,
+    fit,
+    refusal,
+    result,
+    rows,
+    smoke,
+    summary,
+    tasks,
+    toy,
+)
+from toys import Marked
+
+from dreamer_lit import Dreamer
+from dreamer_lit.__main__ import main
+from dreamer_lit.commands.saved_run import SavedRun
+from dreamer_lit.dreamer.decoding import FrameSampler, sample_reward
+from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
+from dreamer_lit.networks.task_prior import TaskPrior, task_codes
+from dreamer_lit.networks.twohot import TwoHot
+from dreamer_lit.settings import Architecture, WorldSettings
+
+METHOD = "--config=generated_rehearsal"
+MARKED = (METHOD, tasks(*(toy("Marked", f"mark {mark}", mark=mark) for mark in range(3))))
+
+
+def test_symbols_keep_their_odds_and_most_frames_stay_clean():
+    odds = torch.tensor([0.9, 0.1, 0.05, 0.15, 0.8] + [0.98, 0.02] * 20)
+    sampler = FrameSampler((2, 3) + (2,) * 20, torch.device("cpu"))
+    drawn = sampler({"symbols": odds.logit().expand(20_000, -1)})["symbols"]
+    assert drawn.float().mean(0)[[0, 2]].tolist() == pytest.approx([0.1, 0.02], abs=0.005)
+    assert (drawn[:, 1].bincount() / 20_000).tolist() == pytest.approx(odds[2:5], abs=0.01)
+    assert drawn[:, 2:].any(1).float().mean() < 0.03  # drawn one by one, a third would not be
+
+
+def test_rewards_keep_their_mean_and_stay_near_those_that_were_seen():
+    two_hot = TwoHot(63, 12.0, 2.0)
+    places, shares = two_hot.neighbours(torch.tensor([0.0, 0.1, 100.0]))
+    odds = (shares * torch.tensor([0.5, 0.4, 0.1])[:, None]).flatten()
+    probs = torch.full((63,), 1e-4).index_add(0, places.flatten(), odds)
+    logits, bounds = probs.log() - two_hot.offsets, torch.tensor([0.0, 100.0])
+    drawn = sample_reward(two_hot, logits.expand(50_000, -1), bounds.expand(50_000, -1))
+    assert drawn.mean() == pytest.approx(10.04, rel=0.05)
+    assert (drawn == 0).float().mean() == pytest.approx(0.5, abs=0.01)
+    assert drawn.min() == 0 and drawn.max() == two_hot.bins[places[2, 1]]
+
+
+def test_the_task_prior_starts_as_the_mixture_and_samples_what_it_scores():
+    prior, count = TaskPrior(Architecture(deter=3, latents=2, classes=2)), 20_000
+    by_mode = torch.tensor([[[0.9, 0.1]] * 2, [[0.2, 0.8]] * 2]).log()
+    own = (by_mode.expand(count, -1, -1, -1), torch.tensor([0.5, 0.5]).log().expand(count, -1))
+    given = (torch.ones(count, 3), task_codes([4]).expand(count, -1), own)
+    pairs = torch.eye(2)[torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])].repeat(count // 4, 1, 1)
+
+    def joint():
+        return (prior(*given, pairs).log_softmax(-1) * pairs).sum((1, 2)).exp()[:4].tolist()
+
+    assert joint() == pytest.approx([0.425, 0.125, 0.125, 0.325])
+    torch.nn.init.normal_(prior.correction, std=0.3)
+    first, second = prior.sample(*given).argmax(-1).T
+    assert ((2 * first + second).bincount() / count).tolist() == pytest.approx(joint(), abs=0.012)
+
+
+def test_episodes_are_credited_to_the_task_that_they_look_like():
+    lived = in_first_episode(torch.tensor([[1, 1, 1], [0, 1, 0]]).bool())
+    generated = torch.tensor([[0.1, 0.2, 4.0], [0.0, 50.0, 5.0]])[..., None]
+    real = [torch.tensor([[0.0], [1.0]]), torch.tensor([[5.0]]), torch.tensor([[50.0]])]
+    assert likeness_shares(generated, lived, real).tolist() == pytest.approx([2 / 3, 1 / 3, 0])
+
+
+def test_two_generations_keep_each_task_and_its_odds():
+    chain = ["Optimum-Lottery-v0", "Optimum-Patience-v0"]
+    data, rng = collected(chain, 150, (0,) * 8 + (1,) * 8, batch_size=32), np.random.default_rng(0)
+    size = Architecture(deter=24, hidden=32, latents=4, classes=8)
+    agent = Dreamer(size, WorldSettings(learning_rate=1e-2)).build(data.observations, data.actions)
+    agent.configure_optimizers()
+    agent.expect_rewards(1.0)
+    agent.world_model.decoder.start_at_base_rates(data.sample(rng).dense().frames)
+    callback = GeneratedRehearsal(rows=2048, prior_updates=150, episodes=0)
+    for updates in (300, 60):
+        for _ in range(updates):
+            agent.update(data.sample(rng, "world"))
+        callback.on_phase_end(agent, data)
+        data.replay.end_streams()
+        data.replay._drop(list(data.replay.chunks))
+        callback.lend(data)
+    batch = callback.generator(data.simulators.views, [0] * 300 + [1] * 20, 12, [True] * 320)
+    states = batch.observations()["symbols"][..., 2]  # which of the two spaces it has
+    assert states[:, :300].eq(0).all() and states[:, 300:].eq(1).all()
+    seen, paid = batch.observations()["symbols"][:, :300, 0], batch.reward[:, :300]
+    won, lost, sure = (seen == 4), (seen == 3), (seen == 2)
+    assert won.sum() / (won | lost).sum() == pytest.approx(0.3, abs=0.08)
+    assert [paid[x].mean().item() for x in (won, lost, sure)] == pytest.approx(
+        [1, 0, 0.15], abs=0.08
+    )
+    assert batch.terminal[:, :300][won | lost | sure].float().mean() > 0.95
+
+
+def held_in(folder):
+    """Every byte of a run folder, with archives and the chunks within checkpoints unpacked."""
+
+    def unpacked(content):
+        if not zipfile.is_zipfile(io.BytesIO(content)):
+            return content
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return b"".join(unpacked(archive.read(name)) for name in archive.namelist())
+
+    return b"".join(unpacked(path.read_bytes()) for path in folder.rglob("*") if path.is_file())
+
+
+def marks_in(content):
+    return {mark for mark, seen in Marked.shown.items() if any(x in content for x in seen)}
+
+
+def test_no_real_row_outlives_its_phase(tmp_path, monkeypatch, capsys):
+    draws, sample = [], ReplayDataModule.sample
+
+    def traced(data, *arguments):
+        held = [frame for chunk in data.replay.chunks.values() for frame in chunk.frames]
+        batch = sample(data, *arguments)
+        content = b"".join([*held, *data.replay.pool._held, batch.frames["vector"].numpy()])
+        draws.append((data.progress.phase, marks_in(content), set(data.catalogue()["task"])))
+        return batch
+
+    monkeypatch.setattr(ReplayDataModule, "sample", traced)
+    Marked.shown.clear()
+    extras = ("--rehearsal=DreamRehearsal", "--probe=Probe")
+    for rounds, marks in ((2, {0}), (3, set()), (5, {1}), (9, set())):
+        fit(tmp_path, *MARKED, *extras, f"--trainer.max_epochs={rounds}")
+        assert marks_in(held_in(tmp_path)) == marks
+    assert "This method discards it" in capsys.readouterr().out
+    assert all(marks == {phase} and known == {*range(phase + 1)} for phase, marks, known in draws)
+    last = rows(tmp_path)[-1]
+    assert "rehearsal" in last["losses"] and len(last["gauge"]) == len(last["fidelity"]) == 3
+    sizes = [(tmp_path / "checkpoints" / f"phase_{n}.ckpt").stat().st_size for n in (1, 2)]
+    assert sizes[1] < sizes[0] + 1000 and summary(tmp_path)["kept_bytes"]["replay"] == 0
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_kill_at_any_write_of_a_boundary_resumes_alike_and_leaves_no_row(tmp_path, monkeypatch):
+    chain = tasks(*(toy("Marked", f"mark {mark}", mark=mark) for mark in range(2)))
+    arguments = (METHOD, chain, "--task_switch.max_steps=32", "--trainer.logger=false")
+    whole, folder = fit(tmp_path / "whole", *arguments), tmp_path / "parts"
+    deaths, replace, unlink = set(), os.replace, Path.unlink
+
+    def die_once(act, target):
+        def acting(*given, **named):
+            path = Path(target(*given))
+            if path.suffix in (".ckpt", ".npz") and rows(folder)[-1]["phase_ended"]:
+                # Each file's first two writes, and the first removal.
+                moment = (len(rows(folder)), act, path.name if path.suffix == ".ckpt" else "")
+                seen.append(moment)
+                if (key := (moment, seen.count(moment) if moment[2] else 0)) not in deaths:
+                    deaths.add(key)
+                    raise Killed
+            return act(*given, **named)
+
+        return acting
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", die_once(replace, lambda source, target: target))
+        patch.setattr(Path, "unlink", die_once(unlink, lambda path: path))
+        while not (folder / "summary.json").exists():
+            seen = []
+            try:
+                main(smoke(folder, *arguments))
+            except Killed:
+                assert len(deaths) < 20
+    assert len(deaths) >= 8 and not list((folder / "replay").iterdir())
+    assert_same_run(whole, folder, has_replay=False)
+    assert not marks_in(held_in(folder))
+
+
+def test_generated_rows_are_never_stored():
+    data = collected([toy("Counter")], 20)
+    real, batch = len(data.replay), data.sample(np.random.default_rng(0))
+    data.replay.add_generated(batch, [0] * 4, [False] * 4)
+    assert len(data.replay) == real and data.catalogue()["generated"].tolist() == [0, 1, 1, 1, 1]
+    state = data.replay.state_dict()
+    stored = [Chunk.from_bytes(x.numpy().tobytes(), "") for x in state["sealed"] + state["open"]]
+    assert sum(map(len, stored)) == real
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        [toy(name="a", sees="nested", does="mixed"), toy("Masked")],
+        [toy(name=name, sees="rgb64", does="open") for name in "ab"],
+    ],
+    ids=["joined", "pixels"],
+)
+def test_it_generates_any_space_in_mixed_precision(tmp_path, chain):
+    fit(tmp_path, METHOD, tasks(*chain), "--trainer.precision=bf16-mixed")
+    assert finite_losses(tmp_path) and rows(tmp_path)[-2]["replay"]["generated"] > 0
+    saved = SavedRun(tmp_path)
+    batch = saved.generation().generator(saved.data.simulators.views, [1] * 8, 9, [True] * 8)
+    if (allowed := saved.agent.observations.allowed(batch.observations())) is not None:
+        assert not batch.action[1:][~allowed[:-1]].any() and not batch.frames["image"].any()
+
+
+def test_the_commands_work_on_generated_rows(tmp_path):
+    run = fit(tmp_path / "run", METHOD, TWO_TASKS)
+    assert len(result(run, "gauge", "--horizon=3", "--starts=4")["tasks"]) == 2
+    main(["report", str(run), f"--out={tmp_path / 'out'}"])
+    page = (tmp_path / "out" / "index.html").read_text()
+    assert "Fidelity of the generated" in page and page.count("A generated and a real episode") == 2
+
+    start = f"--ckpt_path={run / 'checkpoints' / 'last.ckpt'}"
+    longer = json.dumps(["DoorKey-5x5", "LavaGapS5", "Empty-5x5"])
+    main(["fit", start, f"--run_dir={tmp_path / 'on'}", f"--data.tasks={longer}"])
+    assert len(checkpoint(tmp_path / "on")["callbacks"]["GeneratedRehearsal"]["outlines"]) == 3
+
+
+def test_an_agent_without_dreamers_model_is_refused(tmp_path, capsys):
+    arguments = smoke(tmp_path, "--config=sac", "--consolidation=GeneratedRehearsal")
+    assert "needs Dreamer" in refusal(capsys, arguments)
