@@ -13,9 +13,9 @@ from support import fit, tasks, toy
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
-from dreamer_lit.commands.report.figures import _label, learning_curves
+from dreamer_lit.commands.report.figures import _label, learning_curves, phase_matrix
 from dreamer_lit.commands.report.runs import find_runs
-from dreamer_lit.commands.report.tables import outcomes
+from dreamer_lit.commands.report.tables import outcomes, unlike_settings
 
 
 def write_run(folder, table, played="abc", method="mine", seed=1, tail="", finished=False):
@@ -88,12 +88,55 @@ def test_long_labels_wrap_between_words(name, lines):
     assert _label(name, 13).splitlines() == lines
 
 
-def test_many_arms_share_four_columns(tmp_path):
-    runs = [write_run(tmp_path / arm, TABLE, method=arm) for arm in "uvwxyz"]
+def test_arms_are_overlaid_as_mean_and_band(tmp_path):
+    halved = [[score / 2 for score in row] for row in TABLE]
+    runs = [write_run(tmp_path / arm, TABLE, method=arm) for arm in "uvwxy"]
+    runs.append(write_run(tmp_path / "u2", halved, method="u", seed=2))
     (comparison,) = group(find_runs(runs))
-    panels = learning_curves(comparison).axes
-    curves = [sum(line.get_marker() == "o" for line in axes.lines) for axes in panels]
-    assert curves == [2, 2, 1, 1] * 3
+    first, *others = learning_curves(comparison).axes
+    curves = [line.get_ydata() for line in first.lines if len(line.get_xdata()) == 3]
+    assert (
+        len(others) == 2 and len(curves) == 5 and curves[0] == pytest.approx([0.675, 0.45, 0.225])
+    )
+    band = first.collections[0].get_paths()[0].vertices
+    assert set(band[band[:, 0] == 100, 1]) == {0.45, 0.9}
+    assert [line.get_xdata()[0] for line in first.lines[5:]] == [100, 200, 300]
+    assert sum(axes.get_label() == "<colorbar>" for axes in phase_matrix(comparison).axes) == 5
+
+
+def test_the_page_csv_and_latex_give_the_same_scores(tmp_path):
+    name = "[a]_& 100% \\input{x}\n--"
+    for seed, scale in ((1, 1), (2, 2)):
+        table = [[scale * score for score in row] for row in TABLE]
+        write_run(tmp_path / "runs" / str(seed), table, method=name, seed=seed, finished=True)
+    for task in "abc":  # found among the others, with no --single_task
+        curve = [[0.0] * 3, *[[2.0] * 3] * 3]
+        write_run(tmp_path / "runs" / task, curve, task * 4, f"={task}", finished=True)
+    page, _ = report(out := tmp_path / "out", tmp_path / "runs")
+    with (out / "scores.csv").open(newline="") as file:
+        scores = {(row[1], row[2]): row[3:] for row in csv.reader(file)}
+    assert list(map(float, scores[name, "forgetting"])) == pytest.approx([0.6, 0.4, 0.8, 2])
+    assert float(scores[name, "forward transfer"][0]) == pytest.approx(0.6 / 0.75 - 1)
+    assert ("'=a", "final score") in scores and "<td>0.600<small>0.400 to 0.800</small>" in page
+    text = r"{[a]\_\& 100\% \textbackslash{}input\{x\} -{}-} & 2 & $0.650$"
+    latex = (out / "scores.tex").read_text()
+    assert text in latex and r"$0.600$ {\scriptsize$[0.400, 0.800]$}" in latex
+
+
+def test_the_settings_that_differ_between_arms(tmp_path):
+    arms = {
+        "off": {"rehearsal": None},
+        "few": {"rehearsal": {"class_path": "A", "init_args": {"updates": 1, "horizon": 7}}},
+        "many": {"rehearsal": {"class_path": "A", "init_args": {"updates": 9, "horizon": 7}}},
+    }
+    for arm, settings in arms.items():
+        write_run(tmp_path / arm, TABLE, finished=True)
+        (tmp_path / arm / "config.yaml").write_text(json.dumps({"method": arm} | settings))
+    (comparison,) = group(find_runs([str(tmp_path / arm) for arm in arms]))
+    assert unlike_settings(comparison).rows == [
+        ["rehearsal", "none", "A", "A"],
+        ["rehearsal.updates", "none", "1", "9"],
+    ]
 
 
 def test_passes_stability_and_time_by_arm(tmp_path):
@@ -111,7 +154,7 @@ def test_passes_stability_and_time_by_arm(tmp_path):
     (comparison,) = group(find_runs([str(tmp_path)]))
     # After their phases, a is at its bar in one round of two, and b in its only one.
     assert outcomes(comparison).rows == [
-        ["mine", "1 of 2", "0.750\n0.750 to 0.750", "3.5\n2.0 to 5.0", "0.3\n0.2 to 0.5"]
+        ["mine", "1 of 2", "0.750\n0.750 to 0.750", "3.5\n2.0 to 5.0", "0.3\n0.2 to 0.5", "-"]
     ]
 
 

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
-from dreamer_lit.commands.report.output import TABLE, require_room, write_report
+from dreamer_lit.commands.report import latex, spreadsheet
+from dreamer_lit.commands.report.comparison import group
+from dreamer_lit.commands.report.continual import continual_scores
+from dreamer_lit.commands.report.headline import headlines
+from dreamer_lit.commands.report.output import LATEX, SCORES, TABLE, require_room, write_report
 from dreamer_lit.commands.report.page import page_files
 from dreamer_lit.commands.report.runs import find_runs
-from dreamer_lit.commands.report.spreadsheet import results_table
 from dreamer_lit.errors import InputError
 from dreamer_lit.terminal import say
 
@@ -16,12 +19,13 @@ def report(
     single_task: str | None = None,
     animations: bool = True,
 ) -> None:
-    """Write index.html, results.csv and figures for some runs, finished or not.
+    """Write index.html, tables as CSV and LaTeX, and figures for some runs, finished or not.
 
     Args:
         run_dirs: Run folders, the paper's released ones too, or folders to search for them.
         out: The folder to write to.
-        single_task: A folder of runs on one task each. It turns on ARROW's normalised scores.
+        single_task: A folder of runs on one task each, for forward transfer and ARROW's normalised
+            scores. By default, any such runs among the others serve.
         animations: Show the agent and its dreams, for one run of each method that has checkpoints.
     """
     if not run_dirs:
@@ -29,6 +33,13 @@ def report(
     runs, folder = find_runs(run_dirs), Path(out)
     references = find_runs([single_task] if single_task else [])
     require_room(folder)
-    files = page_files(runs, references, animations)
-    write_report(folder, files | {TABLE: results_table(runs).encode()})
+    scores = [continual_scores(comparison, references, runs) for comparison in group(runs)]
+    chains = [headlines(each) for each in scores]
+    texts = {
+        TABLE: spreadsheet.results_table(runs),
+        SCORES: spreadsheet.scores_table(chains),
+        LATEX: latex.scores_tables(chains),
+    }
+    files = page_files(runs, scores, chains, animations)
+    write_report(folder, files | {name: text.encode() for name, text in texts.items()})
     say(f"Report: {folder / 'index.html'}")

@@ -14,8 +14,10 @@ from dreamer_lit.commands.report import pictures
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.datamodules.episodes import Episode, episodes_as_batch
+from dreamer_lit.dreamer.generator import Generator
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.grading import ScaleFreeRealizedFirst
+from dreamer_lit.metrics.fidelity import in_first_episode
 from dreamer_lit.metrics.gauge import ENDED_BELOW
 from dreamer_lit.randomness import stream
 
@@ -28,6 +30,7 @@ class Animation(NamedTuple):
     task: str
     playing: bytes
     dreams: bytes | None
+    generated: bytes | None
 
 
 def animations_of(run: Run) -> list[Animation]:
@@ -44,9 +47,29 @@ def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation
     agent, data, limit = saved.agent, saved.data, min(MOST_STEPS, saved.episode_limit)
     with closing(data.arena):
         played = data.arena.play(agent.player, range(len(data.tasks)), 1, rng, limit, record=True)
+    generator = saved.generation().generator
     for task, (episode,) in enumerate(played):
-        dreams = _dreams(agent, episode) if isinstance(agent, Dreamer) else None
-        yield Animation(data.tasks[task].name, episode_gif(saved, task, episode, limit), dreams)
+        yield Animation(
+            data.tasks[task].name,
+            episode_gif(saved, task, episode, limit),
+            _dreams(agent, episode) if isinstance(agent, Dreamer) else None,
+            generator and _generated(generator, saved, task, episode, limit),
+        )
+
+
+def _generated(
+    generator: Generator, saved: SavedRun, task: int, real: Episode, limit: int
+) -> bytes | None:
+    if task not in generator.outlines:
+        return None
+    space, scale = saved.agent.observations, saved.data.tasks[task].reward_scale
+    batch = generator(saved.data.simulators.views, [task], limit + 1, greedy=True)
+    batch = batch.head(int(in_first_episode(batch.first).sum()))
+    clips = (
+        (f"generated, return {batch.reward.sum() / scale:.3g}", batch.frames),
+        (f"real, return {real.total:.3g}", space.unpack(real.frames)),
+    )
+    return pictures.animate([(text, pictures.draw_frames(frames, space)) for text, frames in clips])
 
 
 def episode_gif(saved: SavedRun, task: int, episode: Episode, limit: int) -> bytes:

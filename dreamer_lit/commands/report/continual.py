@@ -1,6 +1,7 @@
 """Forgetting, transfer and accuracy for a report, normalised where single-task runs allow."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from statistics import fmean
 
 import numpy as np
@@ -87,6 +88,18 @@ class ContinualScores:
             for rows in evaluated
         ]
         return torch.from_numpy(steps), torch.from_numpy(np.median(curves, 0))
+
+
+def continual_scores(
+    comparison: Comparison, references: Sequence[Run], runs: Sequence[Run]
+) -> ContinualScores:
+    """Without `references`, the runs on one task serve, if they are of one kind for each."""
+    if not references and len(comparison.tasks) > 1:
+        finished = [run for run in runs if run.complete and run.evaluations]
+        with suppress(InputError):
+            alone = [run for run in finished if len({row["task"] for row in run.rows}) == 1]
+            return ContinualScores(comparison, alone)
+    return ContinualScores(comparison, references)
 
 
 def _anchors(task: str, scored: Run, references: Sequence[Run]) -> tuple[float, ...] | None:

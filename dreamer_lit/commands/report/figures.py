@@ -84,78 +84,96 @@ def _boundaries(run: Run) -> tuple[int, ...]:
     return tuple(row["env_steps"] for row in run.phase_ends()[:-1])
 
 
-def learning_curves(comparison: Comparison) -> Figure:
-    """A panel for each task. Up to four columns share out the arms, whose lines would tangle."""
-    arms, tasks = list(comparison.arms.values()), comparison.tasks
-    columns = min(len(arms), 4)
-    figure, panels = _panels(len(tasks) * columns, 1.6 if columns > 1 else 2.1, max(2, columns))
-    for place, axes in enumerate(panels[1:], 1):  # before drawing, or the first panel's limits win
-        axes.sharex(panels[0])
-        if place % columns:
-            axes.sharey(panels[place - place % columns])
-    for place, axes in enumerate(panels):
-        task, column = tasks[place // columns], place % columns
-        shown = {index: runs for index, runs in enumerate(arms) if index % columns == column}
-        for index, runs in shown.items():
-            for run in runs:
-                _curve(axes, run, task, colour(index))
-        shared = {_boundaries(run) for runs in shown.values() for run in runs}
-        for step in next(iter(shared)) if len(shared) == 1 else ():
-            axes.axvline(step, color="#aaaaaa", linewidth=0.7, zorder=0)
+def _task_panels(comparison: Comparison, height: float, columns: int) -> tuple[Figure, list[Axes]]:
+    """One for each task, with its name and its bar."""
+    figure, panels = _panels(len(comparison.tasks), height, columns)
+    for task, axes in zip(comparison.tasks, panels, strict=True):
+        axes.set_title(_label(task, 96 // min(columns, len(panels))))
         if (bar := comparison.runs[0].bars[task]) is not None:
-            axes.axhline(bar, color="#777777", linewidth=0.7, linestyle="--", zorder=0)
-        axes.set_title(_label(task, 30))
+            axes.axhline(bar, color="#555555", linewidth=0.7, linestyle="--", zorder=3)
+    _legend(figure, list(comparison.arms))
+    return figure, panels
+
+
+def learning_curves(comparison: Comparison) -> Figure:
+    """Every arm on one panel for each task."""
+    figure, panels = _task_panels(comparison, 2.1, 2 if len(comparison.tasks) <= 8 else 3)
+    first = comparison.runs[0]
+    is_shared = len({_boundaries(run) for run in comparison.runs}) == 1
+    for axes in panels[1:]:  # before drawing, or the first panel's limits win
+        axes.sharex(panels[0])
+    for task, axes in zip(comparison.tasks, panels, strict=True):
+        for index, runs in enumerate(comparison.arms.values()):
+            _band(axes, runs, task, colour(index), marks_ends=not is_shared)
+        start = 0
+        for row in first.phase_ends() if is_shared and _boundaries(first) else ():
+            axes.axvline(row["env_steps"], color="#bbbbbb", linewidth=0.6, zorder=0)
+            if row["task"] == task:
+                axes.axvspan(start, row["env_steps"], color="#ececec", zorder=-1)
+            start = row["env_steps"]
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.supxlabel("environment steps", fontsize=9)
     figure.supylabel("return", fontsize=9)
-    _legend(figure, list(comparison.arms))
     return figure
 
 
-def _curve(axes: Axes, run: Run, task: str, ink: str) -> None:
-    rows, boundaries = [row for row in run.evaluations if task in row["returns"]], _boundaries(run)
-    steps, returns = [row["env_steps"] for row in rows], [row["returns"][task] for row in rows]
-    ends = [index for index, step in enumerate(steps) if step in boundaries]
-    axes.plot(
-        steps, returns, "o-", color=ink, linewidth=1, alpha=0.7, markevery=ends, ms=4, mec="k"
+def _band(axes: Axes, runs: Sequence[Run], task: str, ink: str, marks_ends: bool) -> None:
+    points = (
+        [(row["env_steps"], row["returns"][task]) for row in run.rows if task in row["returns"]]
+        for run in runs
     )
+    curves = [np.array(each).T for each in points if each]
+    if not curves:
+        return
+    steps = np.unique(np.concatenate([own for own, _ in curves]))
+    steps = steps[steps >= max(own[0] for own, _ in curves)]
+    returns = np.array([np.interp(steps, *curve) for curve in curves])
+    mean = returns.mean(0)
+    axes.fill_between(steps, returns.min(0), returns.max(0), color=ink, alpha=0.15, linewidth=0)
+    axes.plot(steps, mean, "-" if len(steps) > 1 else "s", color=ink, linewidth=1.2)
+    if marks_ends:
+        ends = [np.mean(each) for each in zip(*map(_boundaries, runs), strict=False)]
+        axes.plot(ends, np.interp(ends, steps, mean), "o", color=ink, ms=4, mec="k")
 
 
 def retention(comparison: Comparison) -> Figure:
-    figure, (axes,) = _panels(1, 2.8)
-    width = 0.8 / max(2, len(comparison.arms))
-    for place, task in enumerate(comparison.tasks):
+    """A panel for each task, since returns may differ in scale."""
+    figure, panels = _task_panels(comparison, 2.4 if len(comparison.tasks) <= 4 else 1.6, 4)
+    for task, axes in zip(comparison.tasks, panels, strict=True):
         for index, arm in enumerate(comparison.arms):
             if scores := comparison.scores(arm, task):
-                centre = place + (index - (len(comparison.arms) - 1) / 2) * width
-                axes.bar(centre, np.mean(scores), width * 0.9, color=colour(index), alpha=0.75)
-                spread = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1] * width
-                axes.plot(centre + spread, scores, "o", color="black", markersize=3)
-        if (bar := comparison.runs[0].bars[task]) is not None:
-            axes.hlines(bar, place - 0.45, place + 0.45, "#444444", "dashed", linewidth=0.8)
-    labels = [_label(task, 90 // len(comparison.tasks) + 2) for task in comparison.tasks]
-    axes.set_xticks(range(len(labels)), labels)
-    axes.set(ylabel=comparison.score_name, xlim=(-0.6, len(labels) - 0.4))
-    _legend(figure, list(comparison.arms))
+                axes.bar(index, np.mean(scores), 0.85, color=colour(index), alpha=0.75)
+                spread = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1]
+                axes.plot(index + spread, scores, "o", color="black", markersize=2.5)
+        axes.set(xticks=[], xlim=(-0.8, len(comparison.arms) - 0.2))
+    figure.supylabel(comparison.score_name, fontsize=9)
     return figure
 
 
 def phase_matrix(comparison: Comparison) -> Figure:
-    """Each task's return after each phase. A row is shaded on one scale across the arms."""
+    """Each task's return after each phase. A task is shaded on one scale across the arms."""
     tables = {arm: _after_phases(runs, comparison.tasks) for arm, runs in comparison.arms.items()}
     everything = np.ma.concatenate(list(tables.values()), 1)
     low = np.minimum(everything.min(1).filled(0), 0)[:, None]
     span = np.maximum(everything.max(1).filled(1)[:, None] - low, 1e-9)
+    ends = ["task's lowest", "task's highest"]
+    if span.max() <= 2 * span.min() and np.ptp(low) <= span.min():  # so alike that one scale serves
+        low, span = low.min(), (low + span).max() - low.min()
+        ends = [f"{low:.3g}", f"{low + span:.3g}"]
     wide = max(table.shape[1] for table in tables.values()) > 6
     figure, panels = _panels(len(tables), 0.7 + 0.3 * len(comparison.tasks), 1 if wide else 2)
     for (arm, table), axes in zip(tables.items(), panels, strict=True):
         shade = (table - low) / span
-        axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        image = axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        figure.colorbar(image, ax=axes, ticks=[0, 1], label="return").ax.set_yticklabels(ends)
         for task, phase in zip(*np.nonzero(~np.ma.getmaskarray(table)), strict=True):
             value, ink = table[task, phase], "white" if shade[task, phase] > 0.6 else "black"
             text = f"{value:.2f}" if abs(value) < 100 else f"{value:.0f}"
-            axes.text(phase, task, text, ha="center", va="center", color=ink)
-        axes.set_yticks(range(len(table)), [_label(task) for task in comparison.tasks])
+            size = min(9, 120 / table.shape[1])
+            axes.text(
+                phase, task, text, ha="center", va="center", color=ink, size=size, in_layout=False
+            )
+        axes.set_yticks(range(len(table)), [_label(task, 26) for task in comparison.tasks])
         axes.set(title=_label(arm, 50), xticks=range(table.shape[1]), xlabel="after phase")
     return figure
 

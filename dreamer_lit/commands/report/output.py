@@ -12,11 +12,13 @@ from dreamer_lit.runs.atomic import json_text, write_atomically
 from dreamer_lit.runs.folder import read_json, require_reachable
 
 MANIFEST = ".dreamer-lit-report.json"  # each file's digests: two while it is being replaced
-PAGE, TABLE = "index.html", "results.csv"
+PAGE, TABLE, SCORES, LATEX = "index.html", "results.csv", "scores.csv", "scores.tex"
 Files = dict[str, bytes]  # by path within the report's folder
 
 
-def require_room(folder: Path, names: Iterable[str] = (PAGE, TABLE)) -> dict[str, list[str]]:
+def require_room(
+    folder: Path, names: Iterable[str] = (PAGE, TABLE, SCORES, LATEX)
+) -> dict[str, list[str]]:
     """Refuse to replace anyone else's file. Returns the digests of the earlier report's."""
     written = _earlier_report(folder)
     for name in names:

@@ -9,8 +9,9 @@ from jinja2 import Environment, StrictUndefined
 
 from dreamer_lit.commands.report import figures, tables
 from dreamer_lit.commands.report.animations import animations_of
-from dreamer_lit.commands.report.comparison import Comparison, group, short_name
+from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.headline import Headline
 from dreamer_lit.commands.report.output import PAGE, Files
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.runs.versions import __version__
@@ -18,18 +19,25 @@ from dreamer_lit.runs.versions import __version__
 TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def page_files(runs: Sequence[Run], references: Sequence[Run], animate: bool) -> Files:
+def page_files(
+    runs: Sequence[Run],
+    scores: Sequence[ContinualScores],
+    headlines: Sequence[Sequence[Headline]],
+    animate: bool,
+) -> Files:
+    """`scores` and `headlines` have an entry for each section."""
     files: Files = {}
-    comparisons = group(runs)
-    scores = [ContinualScores(comparison, references) for comparison in comparisons]
     sections = []
-    for number, (comparison, continual) in enumerate(zip(comparisons, scores, strict=True), 1):
-        suffix = f"_{number}" if len(comparisons) > 1 else ""
+    for number, (continual, headline) in enumerate(zip(scores, headlines, strict=True), 1):
+        comparison, suffix = continual.comparison, f"_{number}" if len(scores) > 1 else ""
         sections.append(
             {
                 "title": comparison.title,
                 "complete": comparison.complete,
                 "score": comparison.score_name,
+                "headline": tables.headline(headline, comparison.score_name),
+                "settings": tables.unlike_settings(comparison),
+                "fidelity": tables.fidelity(comparison),
                 "averages": tables.averages(comparison),
                 "rooms": tables.room_accuracy(comparison),
                 "paired": tables.paired(comparison),
@@ -92,8 +100,8 @@ def _animations(comparison: Comparison, files: Files, suffix: str) -> list[dict[
         clips = []
         for index, animation in enumerate(animations_of(run) if run else []):
             clip = {"task": short_name(animation.task)}
-            for kind, gif in (("playing", animation.playing), ("dreams", animation.dreams)):
-                if gif:
+            for kind in ("playing", "dreams", "generated"):
+                if gif := getattr(animation, kind):
                     files[f"figures/{kind}{suffix}_arm{arm}_task{index}.gif"] = gif
                 clip[kind] = _embedded(gif, "gif") if gif else ""
             clips.append(clip)

@@ -33,6 +33,7 @@ class Run:
     complete: bool = True
     seconds: float | None = None
     seconds_by_part: dict[str, float] = field(default_factory=dict)
+    kept_bytes: dict[str, int] = field(default_factory=dict)
     diagnoses: dict[str, dict[str, Any]] = field(default_factory=dict)
     identity: Identity = field(default_factory=dict)
     copies: list[str] = field(default_factory=list)
@@ -145,6 +146,7 @@ def _read_ours(folder: RunFolder) -> Run:
         complete=summary.get("complete", bool(summary)),
         seconds=summary.get("seconds", rows[-1].get("seconds") if rows else None),
         seconds_by_part=summary.get("seconds_by_part", {}),
+        kept_bytes=summary.get("kept_bytes", {}),
         diagnoses=diagnoses,
         identity=_identity(config, list(bars)) | (rows[0].get("before", {}) if rows else {}),
     )

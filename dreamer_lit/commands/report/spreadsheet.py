@@ -1,10 +1,11 @@
-"""results.csv: a row for each run and task."""
+"""results.csv has a row for each run and task, and scores.csv one for each arm and score."""
 
 import csv
 import io
 from collections.abc import Sequence
 
 from dreamer_lit.commands.report.comparison import arms_of
+from dreamer_lit.commands.report.headline import Headline
 from dreamer_lit.commands.report.runs import Run
 
 COLUMNS = ("run", "method", "seed", "task", "final_retention", "fresh_return", "stability")
@@ -25,4 +26,14 @@ def results_table(runs: Sequence[Run]) -> str:
             figures = (run.final_retention(task), run.fresh.get(task), run.stability(task))
             seed = as_text(run.seed) if isinstance(run.seed, str) else run.seed
             writer.writerow([as_text(run.name), as_text(arm), seed, as_text(task), *figures])
+    return text.getvalue()
+
+
+def scores_table(chains: Sequence[Sequence[Headline]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(("chain", "method", "score", "mean", "low", "high", "seeds"))
+    for row in (row for rows in chains for row in rows):
+        for name, estimate in row.scores.items():
+            writer.writerow([as_text(row.chain), as_text(row.arm), name, *estimate])
     return text.getvalue()

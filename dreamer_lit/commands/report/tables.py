@@ -1,6 +1,7 @@
 """A report's tables, as plain text cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import isnan, nan
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from dreamer_lit.commands.probe import COLUMNS as PROBE_COLUMNS
 from dreamer_lit.commands.recover import RACE_COLUMNS, race_rows, races
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.headline import Headline, defined
 from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.configuration.identity import differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.terminal import cell
@@ -35,6 +38,58 @@ def _table(
 def _with_interval(estimate: Estimate, sign: str = "") -> str:
     interval = "" if estimate.low is None else f"\n{estimate.low:.3f} to {estimate.high:.3f}"
     return f"{estimate.value:{sign}.3f}{interval}"
+
+
+def headline(rows: Sequence[Headline], score_name: str) -> Table:
+    names = defined(rows)
+    cells = [
+        [arm, runs, *(_with_interval(scores[name]) if name in scores else None for name in names)]
+        for _, arm, runs, scores in rows
+    ]
+    note = (
+        f"The final score is the mean {score_name} over the tasks, and forgetting is the earlier "
+        "tasks' mean fall since their own phases. Forward transfer needs a run on each task alone. "
+        "Under each mean is its 95% bootstrap interval over seeds; one seed has none."
+    )
+    return _table("Scores", ("method", "runs", *names), cells, note)
+
+
+def unlike_settings(comparison: Comparison) -> Table:
+    arms = [runs[0].identity for runs in comparison.arms.values()]
+    keys = list(dict.fromkeys(key for arm in arms for key in differences(arms[0], arm)))
+
+    def comes_with_its_class(key: str) -> bool:
+        owners = [other for other in keys if key.startswith(f"{other}.")]
+        classes = {repr([arm.get(owner) for owner in owners]) for arm in arms}
+        settings = {repr([arm.get(name) for name in (*owners, key)]) for arm in arms}
+        return len(settings) == len(classes) and bool(owners)
+
+    rows = [
+        [key, *(in_words(key, arm.get(key)) for arm in arms)]
+        for key in keys
+        if not comes_with_its_class(key)
+    ]
+    note = "A setting that differs only along with its class is left out."
+    return _table("Settings that differ", ("setting", *comparison.arms), rows, note)
+
+
+def fidelity(comparison: Comparison) -> Table:
+    found: dict[tuple[str, int, str], list[tuple[float, float, float]]] = {}
+    for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
+        for row in run.rows:
+            for task, read in row.get("fidelity", {}).items():
+                figures = (read["generated_return"], row["returns"].get(task, nan), read["share"])
+                found.setdefault((arm, row["phase"], short_name(task)), []).append(figures)
+    rows = [
+        [*key, *(None if isnan(mean := fmean(each)) else mean for each in zip(*seeds, strict=True))]
+        for key, seeds in found.items()
+    ]
+    columns = ("method", "after phase", "task", "generated return", "real return", "share")
+    note = (
+        "Means over seeds. Equally many episodes are generated for each task. Its share is of "
+        "those that look most like freshly played ones of it, so an unequal share shows drift."
+    )
+    return _table("Fidelity of the generated episodes", columns, rows, note)
 
 
 def averages(comparison: Comparison) -> Table:
@@ -70,17 +125,29 @@ def outcomes(comparison: Comparison) -> Table:
         steady = [share for run in runs if (share := run.mean_stability()) is not None]
         timed = [run for run in runs if run.complete and run.seconds]
         minutes = [(run.seconds or 0) / 60 for run in timed]
-        rehearsing = [run.seconds_by_part.get("rehearsal", 0) / 60 for run in timed]
+        rehearsing = [
+            sum(run.seconds_by_part.get(part, 0) for part in ("rehearsal", "generation")) / 60
+            for run in timed
+        ]
+        megabytes = [sum(run.kept_bytes.values()) / 1e6 for run in runs if run.kept_bytes]
         rows.append(
             [
                 arm,
                 f"{sum(verdicts)} of {len(verdicts)}" if verdicts else None,
                 _with_interval(intervals.mean(steady)) if steady else None,
-                *map(_with_range, (minutes, rehearsing)),
+                *map(_with_range, (minutes, rehearsing, megabytes)),
             ]
         )
-    columns = ("method", "runs at every bar", "stability", "minutes", "of which rehearsal")
-    note = f"{STABILITY} Minutes are the mean and range of the finished runs."
+    columns = (
+        "method",
+        "runs at every bar",
+        "stability",
+        "minutes",
+        "of which rehearsal",
+        "MB kept",
+    )
+    note = f"{STABILITY} Minutes are the mean and range of the finished runs. "
+    note += "What is kept is the last checkpoint and its replay, on disk."
     return _table("Passes and time", columns, rows, note)
 
 
