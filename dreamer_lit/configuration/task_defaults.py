@@ -10,6 +10,7 @@ from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.suites import minigrid
 from dreamer_lit.datamodules.tasks import Task
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
+from dreamer_lit.spaces.views import MASK, SPACE
 
 FEW_INPUTS, MANY_INPUTS = 16, 512  # vector elements and one-hot values
 
@@ -37,6 +38,7 @@ VECTORS = {
     "data.pretrain_updates": 100,
     "data.prefill_updates": 100,
     "data.num_envs": 8,
+    "data.pattern.steps_per_update": 8,
     "data.steps_per_round": 4000,
     "evaluation.episodes": 10,
 }
@@ -78,7 +80,8 @@ def _for_spaces(observations: ObservationAdapter, actions: ActionAdapter) -> dic
     continuous = {} if actions.discrete else CONTINUOUS
     if observations.width("image"):
         return {key: value for key, value in continuous.items() if key.startswith("model.")}
-    inputs = observations.width("vector") + sum(observations.classes)
+    own = [field for field in observations.fields if field.path not in (SPACE, MASK)]
+    inputs = sum(sum(field.classes) or field.width for field in own)
     narrow = NARROW if inputs <= FEW_INPUTS and actions.discrete else {}
     if observations.width("vector"):
         return STATES | narrow | VECTORS | continuous
