@@ -7,7 +7,7 @@ import torch
 from dreamer_lit.callbacks.base import Exploration, data_of
 from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor
+from torch import Tensor, nn
 
 from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.agents.policy import PolicyState
@@ -15,7 +15,7 @@ from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative
 from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.module import TDMPC
-from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads
+from dreamer_lit.tdmpc.networks import Dynamics
 
 SLOPE = 4.0
 THRESHOLD_RATE = 0.1
@@ -101,7 +101,7 @@ class Reviewer(ReviewReward):
         super().__init__(penalty)
         require_fraction(share=share)
         self.share = share
-        self.heads: TaskHeads | None = None
+        self.heads: nn.Module | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)

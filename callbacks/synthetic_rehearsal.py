@@ -71,10 +71,7 @@ class SyntheticRehearsal(Consolidation):
 
     def _disagreement(self, batch: Batch, states: Tensor) -> Tensor:
         state, action = self.old_vae.generate(self.pairs)
-        with torch.no_grad():
-            remembered = self.old_dynamics(state, action)
-        dynamics = self.agent.dynamics
-        return self.weight * dynamics.error(dynamics(state, action), remembered).mean()
+        return self.weight * self.agent.dynamics.disagreement(self.old_dynamics, state, action)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int

@@ -4,3 +4,5 @@ include: [naive_continual]
 method: drago
 consolidation: SyntheticRehearsal
 exploration: Reviewer
+with:
+  PETS: {method: drago_pets}

@@ -18,3 +18,5 @@ with:
       learner: {grid: [27, 27, 4], target_rate: 0.1}
       planner: {samples: 16, policy_samples: 1, iterations: 1, elites: 4}
     prediction_map: PredictionMap
+  PETS:
+    model: {planner: {samples: 24, iterations: 2, horizon: 6}}

@@ -19,6 +19,8 @@ with:
     model:
       learner: {hidden: 16}
       planner: {horizon: 2, samples: 4, policy_samples: 1, iterations: 1, elites: 2}
+  PETS:
+    model: {planner: {horizon: 2, samples: 4, iterations: 1}}
   EWC:
     consolidation: {samples: 8}
   GeneratedRehearsal:

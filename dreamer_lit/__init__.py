@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from dreamer_lit.dreamer.router import Router
     from dreamer_lit.sac.module import SAC
     from dreamer_lit.tdmpc.module import TDMPC
+    from dreamer_lit.tdmpc.pets import PETS
 
 # In a checkout, callbacks/, datamodules/, configs/ and cli.py lie beside this package.
 if (_checkout := Path(__file__).parent.parent).joinpath("datamodules", "rounds.py").is_file():
     __path__.append(str(_checkout))
 
 __all__ = [
+    "PETS",
     "SAC",
     "TDMPC",
     "Agent",
@@ -43,6 +45,7 @@ _HOMES = {
     "Agent": "agents.base",
     "Batch": "batch",
     "Dreamer": "dreamer.module",
+    "PETS": "tdmpc.pets",
     "Policy": "agents.policy",
     "Router": "dreamer.router",
     "SAC": "sac.module",

@@ -11,12 +11,24 @@ import torch
 from dreamer_lit.callbacks.reviewer import review_reward
 from dreamer_lit.datamodules.suites import dmc, four_rooms
 from gymnasium import spaces
-from support import ROOMS, assert_same_run, checkpoint, collected, fit, rows, stored_chunks, summary
+from support import (
+    ROOMS,
+    assert_same_run,
+    checkpoint,
+    collected,
+    fit,
+    rows,
+    stacked,
+    stored_chunks,
+    summary,
+)
 
-from dreamer_lit import TDMPC, callbacks, load_policy
+from dreamer_lit import PETS, TDMPC, callbacks, load_policy
 from dreamer_lit.__main__ import main
+from dreamer_lit.batch import Transitions
 from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.ensemble import EnsembleDynamics
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.planner import mppi
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
@@ -57,10 +69,11 @@ def test_the_reviewers_reward():
 
 
 @pytest.mark.parametrize("kind", [callbacks.SyntheticRehearsal, callbacks.EWC])
-def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind):
+@pytest.mark.parametrize("base", [TDMPC, PETS])
+def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind, base):
     data = collected(["FourRooms-room1-v0"], 400, (0, 0), batch_size=64, sequence_length=2)
     rng, trainer = np.random.default_rng(0), SimpleNamespace(datamodule=data)
-    agent = TDMPC(LearnerSettings(hidden=32)).build(data.observations, data.actions)
+    agent = base(LearnerSettings(hidden=32)).build(data.observations, data.actions)
     agent.configure_optimizers()
     callback = kind()
     callback.on_fit_start(trainer, agent)
@@ -189,6 +202,42 @@ def test_grid_features_round_to_the_nearest_cell():
     assert features(state).tolist() == [[-0.5, 0, 0, 1, 0, 0, 0, 1], [-1, -1, 1, 0, 0, 0, 1, 0]]
     with pytest.raises(InputError, match="2 entries, but a state has 3"):
         make_features(3, (4, 2))
+
+
+def test_drago_stacks_on_pets_in_either_order_and_resumes(tmp_path):
+    both = stacked("pets", "drago")
+    assert both == stacked("drago", "pets") and stacked("pets")["consolidation"] is None
+    assert [both[key] for key in ("model", "method", "exploration")] == [
+        "PETS",
+        "drago_pets",
+        "Reviewer",
+    ]
+    arguments = ("--config=pets", "--config=drago", *ROOMS, "--trainer.precision=bf16-mixed")
+    whole = fit(tmp_path / "whole", *arguments, "--trainer.max_epochs=5")
+    for stop in (3, 5):
+        parts = fit(tmp_path / "parts", *arguments, f"--trainer.max_epochs={stop}")
+    assert_same_run(whole, parts)
+    assert {"rehearsal", "review_reward", "ending"} <= set(rows(whole)[-1]["losses"])
+    assert load_policy(whole / "checkpoints" / "last.ckpt")(np.zeros(3, np.float32)) in range(3)
+
+
+def test_the_ensemble_learns_a_mean_and_a_spread_and_disagrees_off_its_data():
+    dynamics = EnsembleDynamics(1, 1, LearnerSettings(hidden=16), members=3)
+    dynamics.unit.fill_(1.0)
+    optimizer = torch.optim.Adam(dynamics.parameters(), 1e-2)
+    for _ in range(400):
+        state, action = 2 * torch.rand(2, 256, 1) - 1
+        following = state + action + 0.3 * torch.randn_like(state)
+        steps = Transitions(state, action, None, following, None, torch.full((256,), 1 / 256))
+        optimizer.zero_grad()
+        dynamics.likelihood_loss(steps).backward()
+        optimizer.step()
+    drawn = dynamics.sample(torch.zeros(3, 2000, 1), torch.full((2000, 1), 0.5))
+    assert [drawn.mean().item(), drawn.std().item()] == pytest.approx([0.5, 0.3], abs=0.05)
+    means, _ = dynamics.gaussians(
+        torch.tensor([[0.0], [1e4]]).expand(3, 2, 1), torch.zeros(3, 2, 1)
+    )
+    assert means[:, 1].std() > 3 * means[:, 0].std()
 
 
 def test_td_mpc_learns_the_first_room(tmp_path):

@@ -25,6 +25,7 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.runs.yaml_text import dump_yaml
 from dreamer_lit.sac.module import SAC  # noqa: F401 (--model=SAC finds only an imported class)
 from dreamer_lit.tdmpc.module import TDMPC  # noqa: F401
+from dreamer_lit.tdmpc.pets import PETS  # noqa: F401
 
 # Name: (accepted class, default class). At a round's end they run in this order, with the user's
 # own callbacks before the task switch.

@@ -6,6 +6,7 @@ That pass leaves alone whatever the user set to the right of the preset.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -23,12 +24,25 @@ RATIO = "data.retention.ratio"
 def stack(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
     ratio = [layer for layer in layers if layer.flag and RATIO in layer.settings]
     in_place = [layer for layer in layers if layer.kind != "size" and layer not in ratio]
+    in_place = list(_keeping_pets(in_place))
     config = _parse(parser, in_place)
     in_use = set(_class_names(config.as_dict())) | {layer.name for layer in layers if layer.kind}
     if ratio and "FifoAndReservoir" not in in_use:
         raise InputError("The replay ratio needs ARROW's two-part replay. Add --config arrow.")
     late = [Layer({}, flag=as_flag(*setting)) for setting in _late_settings(layers, in_use).items()]
     return _parse(parser, in_place + late + ratio) if late or ratio else config
+
+
+def _keeping_pets(layers: Sequence[Layer]) -> Iterator[Layer]:
+    """A method that is built on TD-MPC leaves PETS in place, since it serves both."""
+    agent = None
+    for layer in layers:
+        named = dict(flatten(layer.settings)).get("model")
+        if layer.kind == "method" and (agent, named) == ("PETS", "dreamer_lit.TDMPC"):
+            layer = replace(layer, settings={k: v for k, v in layer.settings.items() if v != named})
+        elif named:
+            agent = str(named).removeprefix("dreamer_lit.")
+        yield layer
 
 
 def _late_settings(layers: Sequence[Layer], in_use: set[str]) -> dict[str, Any]:

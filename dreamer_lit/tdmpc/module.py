@@ -1,6 +1,7 @@
 """TD-MPC as a LightningModule."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,6 @@ from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.coders import OneHot
-from dreamer_lit.networks.layers import move_towards
 from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
@@ -42,11 +42,12 @@ class TDMPC(Agent):
         self.keep_dynamics, self.keep_heads = keep_dynamics, keep_heads
 
     def build_networks(self) -> None:
+        name = type(self).__name__
         if self.observations.width("image"):
-            raise InputError("TDMPC models raw states, and cannot take images. Use Dreamer.")
+            raise InputError(f"{name} models raw states, and cannot take images. Use Dreamer.")
         if self.actions.choices and (self.actions.continuous or self.observations.has_mask):
             raise InputError(
-                "TDMPC cannot plan with masked choices, or with actions that are partly "
+                f"{name} cannot plan with masked choices, or with actions that are partly "
                 f"continuous, as in {', '.join(task.name for task in self.spaces.tasks)}. "
                 "Use Dreamer."
             )
@@ -57,7 +58,7 @@ class TDMPC(Agent):
     def new_dynamics(self) -> Dynamics:
         return Dynamics(self.state_size, self.actions.size, self.learner).to(self.device)
 
-    def new_heads(self) -> TaskHeads:
+    def new_heads(self) -> nn.Module:
         return TaskHeads(self.state_size, self.actions, self.learner).to(self.device)
 
     def build_optimizers(self) -> dict[str, Optimizer]:
@@ -106,18 +107,21 @@ class TDMPC(Agent):
     def update(self, batch: Batch) -> dict[str, Tensor]:
         steps, states = self.transitions(batch), self.states(batch.frames)[batch.frame_index]
         self.dynamics.calibrate(steps)
-        decay = self.learner.unroll_decay
-        losses = {"state": self.dynamics.unroll_loss(states, batch.action, batch.first, decay)}
+        losses = {"state": self.dynamics_loss(batch, states, steps)}
         losses = self.update_model(losses, batch, states, "dynamics")
         paid = steps._replace(reward=self.rewards(steps))
         return losses | self.update_heads(self.heads, paid, "heads")
 
+    def dynamics_loss(self, batch: Batch, states: Tensor, steps: Transitions) -> Tensor:
+        decay = self.learner.unroll_decay
+        return self.dynamics.unroll_loss(states, batch.action, batch.first, decay)
+
     def update_heads(
-        self, heads: TaskHeads, steps: Transitions, optimizer: str | Optimizer
+        self, heads: Any, steps: Transitions, optimizer: str | Optimizer
     ) -> dict[str, Tensor]:
         losses = heads.losses(steps)
         self.optimize(torch.stack(list(losses.values())).sum(), optimizer)
-        move_towards(heads.target_qs, heads.qs, self.learner.target_rate)
+        heads.after_step()
         return losses
 
     def initial_state(self, count: int) -> PolicyState:
@@ -131,11 +135,14 @@ class TDMPC(Agent):
         first: Tensor,
         state: PolicyState,
         greedy: bool,
-        heads: TaskHeads | None = None,
+        heads: nn.Module | None = None,
     ) -> tuple[Tensor, PolicyState]:
         """Plan for the current task, or for whatever other `heads` value."""
         previous, heads = state["plan"] * ~first[:, None, None], heads or self.heads
-        action, plans = plan(
-            self.dynamics, heads, self.states(frames), previous, self.planner, greedy
-        )
+        action, plans = self.plan(heads, self.states(frames), previous, greedy)
         return action, {"plan": plans}
+
+    def plan(
+        self, heads: Any, state: Tensor, previous: Tensor, greedy: bool
+    ) -> tuple[Tensor, Tensor]:
+        return plan(self.dynamics, heads, state, previous, self.planner, greedy)

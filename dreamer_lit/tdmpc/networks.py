@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from dreamer_lit.batch import Transitions
 from dreamer_lit.networks.categorical import most_likely
+from dreamer_lit.networks.layers import move_towards
 from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.settings import LearnerSettings
@@ -30,6 +31,7 @@ class Dynamics(nn.Module):
     """Predicts the change of state, in units of each element's typical change."""
 
     unit: Tensor
+    net: nn.Module
 
     def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
         super().__init__()
@@ -52,6 +54,12 @@ class Dynamics(nn.Module):
     def error(self, predicted: Tensor, actual: Tensor) -> Tensor:
         """The mean squared error of each state [...], in those units."""
         return ((predicted - actual) / self.unit).square().mean(-1)
+
+    def disagreement(self, old: "Dynamics", state: Tensor, action: Tensor) -> Tensor:
+        """The mean error against an older copy's predictions."""
+        with torch.no_grad():
+            remembered = old(state, action)
+        return self.error(self(state, action), remembered).mean()
 
     def unroll_loss(self, states: Tensor, action: Tensor, first: Tensor, decay: float) -> Tensor:
         """From rows [T, B, ...]: each step is predicted from the prediction before it."""
@@ -120,6 +128,9 @@ class TaskHeads(nn.Module):
             "policy": self._policy_error(features),
         }
         return {name: (steps.weight * error).sum() for name, error in errors.items()}
+
+    def after_step(self) -> None:
+        move_towards(self.target_qs, self.qs, self.settings.target_rate)
 
     def _policy_error(self, features: Tensor) -> Tensor:
         """The policy seeks the best action of the target Qs, which take no gradient from it."""

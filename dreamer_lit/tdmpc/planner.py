@@ -41,9 +41,14 @@ def plan(
             action = (action + settings.min_std * torch.randn_like(action)).clamp(-1, 1)
         guided.append(action)
         now = dynamics.step(now, action)
-    start = torch.cat([previous[:, 1:], torch.zeros_like(previous[:, :1])], 1).transpose(0, 1)
+    start = shifted(previous)
     action, mean = mppi(score, torch.stack(guided), start, heads.actions, settings, greedy)
     return action, mean.transpose(0, 1)
+
+
+def shifted(previous: Tensor) -> Tensor:
+    """[H, N, A]: what is left of the last plans [N, H, A], one step on."""
+    return torch.cat([previous[:, 1:], torch.zeros_like(previous[:, :1])], 1).transpose(0, 1)
 
 
 def mppi(
