@@ -1,12 +1,13 @@
 """Generated rehearsal: old tasks are kept by episodes that a frozen agent makes up."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import torch
 from dreamer_lit.callbacks.base import Consolidation, data_of
+from dreamer_lit.callbacks.fidelity import fidelity
 from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import episodes_as_batch
 from dreamer_lit.datamodules.replay.sequences import (
     Window,
     draw_windows,
@@ -14,38 +15,48 @@ from dreamer_lit.datamodules.replay.sequences import (
     stack_windows,
 )
 from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor, nn
+from torch import nn
 
-from dreamer_lit.dreamer.generator import Generator, Outline
+from dreamer_lit.dreamer.generator import Generator, Outline, States
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_non_negative, require_positive
-from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
+from dreamer_lit.grading.imitation import imitation_loss
 from dreamer_lit.randomness import stream
 
 LONGEST_EPISODE = 1001  # rows; a longer one is cut
 FIT_WINDOW, WINDOWS_AT_ONCE = 64, 16
 STARTS_SHARE = 8  # one in this many of the prior's rows opens an episode
-LIKENESS_STEPS = 32
+CLONING_ROWS, CLONING_RATE = 256, 3e-4
 
 
 class GeneratedRehearsal(Consolidation):
     """Before each round, lends the replay new episodes of every task whose phase has ended.
 
-    At each boundary, a copy of the agent replaces the one that generates them.
+    After the round, the actor imitates the frozen one on them. At each boundary, a copy of the
+    agent replaces the one that generates.
 
     Args:
         rows: Generated rows in a round, however many tasks there are.
         prior_updates: Updates that fit the generator's prior at a boundary.
+        cloning_updates: Updates of that imitation in a round. Without it, the actor learns to
+            exploit the generator's errors.
         episodes: Episodes of each task behind the fidelity gauge; 0 turns it off.
     """
 
     part = "generation"
     needs = Dreamer
 
-    def __init__(self, rows: int = 16_384, prior_updates: int = 600, episodes: int = 32) -> None:
+    def __init__(
+        self,
+        rows: int = 16_384,
+        prior_updates: int = 600,
+        cloning_updates: int = 150,
+        episodes: int = 32,
+    ) -> None:
         require_positive(rows=rows, prior_updates=prior_updates)
-        require_non_negative(episodes=episodes)
+        require_non_negative(cloning_updates=cloning_updates, episodes=episodes)
         self.rows, self.prior_updates, self.episodes = rows, prior_updates, episodes
+        self.cloning_updates = cloning_updates
         self.generator: Generator | None = None
         self._saved: dict[str, Any] = {}
 
@@ -54,6 +65,7 @@ class GeneratedRehearsal(Consolidation):
         if type(pl_module.world_model.decoder).forward is nn.Module.forward:
             raise InputError("GeneratedRehearsal needs a decoder with a `forward`.")
         self.restore(pl_module)
+        self._optimizer = pl_module.adam(pl_module.actor, CLONING_RATE, pl_module.behaviour.clip)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.lend(data_of(trainer))
@@ -80,6 +92,37 @@ class GeneratedRehearsal(Consolidation):
         batch = generator(data.simulators.views, lanes, length, explores)
         data.replay.add_generated(batch, lanes, explores)
 
+    def on_round_end(
+        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
+    ) -> None:
+        """The actor copies the frozen one on earlier tasks, and itself on the current one."""
+        if not (old := self.generator) or not self.cloning_updates or "actor" in agent.frozen:
+            return
+        catalogue = data.catalogue()
+        is_current = np.isin(catalogue["task"], data.current_tasks)
+        if is_current.all() or not is_current.any():
+            return
+        count = -(-self.rows // (4 * data.batches.sequence_length))
+        earlier = data.sample_from(catalogue[~is_current], rng, count)
+        current = agent.filter(data.sample_from(catalogue[is_current], rng, -(-count // 4)))
+        lessons = [  # a teacher, states as it sees them, and the same as the agent does
+            (old.actor, old.filter(earlier).flatten(0, 1), agent.filter(earlier).flatten(0, 1)),
+            (copy.deepcopy(agent.actor), *[current.flatten(0, 1).float()] * 2),
+        ]
+        self._optimizer.state.clear()  # so that checkpoints need not hold it
+        for _ in range(self.cloning_updates):
+            states, actions = [], []
+            for teacher, theirs, ours in lessons:
+                size = CLONING_ROWS * len(ours) // len(lessons[0][1])
+                rows = torch.randint(len(ours), (size,), device=agent.device)
+                with torch.no_grad():
+                    actions.append(teacher.act(theirs[rows]))
+                states.append(ours[rows])
+            action = torch.cat(actions)
+            loss = imitation_loss(agent, torch.cat(states), action, torch.ones_like(action[:, 0]))
+            agent.optimize(loss, self._optimizer)
+            agent.loss_log.add({"cloning": loss})
+
     def on_phase_end(self, agent: Dreamer, data: ReplayDataModule) -> None:
         with (
             data.clock.timed(self.part),
@@ -96,15 +139,17 @@ class GeneratedRehearsal(Consolidation):
                     starts = old(data.simulators.views, lanes, 1)
                     data.replay.add_generated(starts, lanes, [False] * len(lanes))
                 states[task] = self._states(new, data, task, rng)
+                if task in data.current_tasks:
+                    new.note_doubt(task, states[task])
             new.fit_prior(states, self.prior_updates)
             self.generator = new
             data.replay.drop_generated()
             if self.episodes:
-                data.progress.record["fidelity"] = self._fidelity(new, agent, data, rng)
+                data.progress.record["fidelity"] = fidelity(new, agent, data, self.episodes, rng)
 
     def _states(
         self, generator: Generator, data: ReplayDataModule, task: int, rng: np.random.Generator
-    ) -> tuple[Tensor, Tensor]:
+    ) -> States:
         """A task's rows as the new generator sees them, drawn with no regard to reward."""
         replay, catalogue = data.replay, data.replay.catalogue()
         catalogue = catalogue[catalogue["task"] == task]
@@ -125,37 +170,7 @@ class GeneratedRehearsal(Consolidation):
             )
             for at in range(0, len(some), step)
         ]
-        deter, probs = (torch.cat(part) for part in zip(*parts, strict=True))
-        return deter, probs
-
-    def _fidelity(
-        self, generator: Generator, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
-    ) -> dict[str, dict[str, float]]:
-        """Each task's generated return, and the share of all episodes that look like its own."""
-        tasks, views, greedy = list(generator.outlines), data.simulators.views, data.exam.greedy
-        returns, openings, counts = [], [], []
-        for task in tasks:
-            rows = max(generator.outlines[task].longest, LIKENESS_STEPS + 1)
-            batch = generator(views, [task] * self.episodes, rows, greedy=greedy)
-            lived = in_first_episode(batch.first)
-            returns.append((batch.reward * lived).sum(0).mean() / data.tasks[task].reward_scale)
-            opening = batch.head(LIKENESS_STEPS + 1)
-            openings.append(agent.world_model.rssm.split(agent.filter(opening)).deter)
-            counts.append(lived[: LIKENESS_STEPS + 1])
-        played = data.arena.play(
-            lambda count: agent.player(count, greedy),
-            *(tasks, self.episodes, rng, LIKENESS_STEPS, True),
-        )
-        real = [agent.filter(episodes_as_batch(each, agent.observations))[:, 0] for each in played]
-        shares = likeness_shares(
-            torch.cat(openings, 1).float(),
-            torch.cat(counts, 1).to(agent.device),
-            [agent.world_model.rssm.split(states).deter.float() for states in real],
-        )
-        return {
-            data.tasks[task].name: {"generated_return": float(paid), "share": float(share)}
-            for task, paid, share in zip(tasks, returns, shares, strict=True)
-        }
+        return States(*map(torch.cat, zip(*parts, strict=True)))
 
     def state_dict(self) -> dict[str, Any]:
         if self.generator is None:

@@ -11,6 +11,7 @@ import pytest
 import torch
 from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.episodes import mean_return
 from dreamer_lit.datamodules.replay.chunks import Chunk
 from support import (
     TWO_TASKS,
@@ -25,6 +26,7 @@ from support import (
     smoke,
     summary,
     tasks,
+    tiny_dreamer,
     toy,
 )
 from toys import Marked
@@ -33,6 +35,7 @@ from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.dreamer.decoding import FrameSampler, sample_reward
+from dreamer_lit.dreamer.generator import Generator
 from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
 from dreamer_lit.networks.task_prior import TaskPrior, task_codes
 from dreamer_lit.networks.twohot import TwoHot
@@ -112,6 +115,37 @@ def test_two_generations_keep_each_task_and_its_odds():
         [1, 0, 0.15], abs=0.08
     )
     assert batch.terminal[:, :300][won | lost | sure].float().mean() > 0.95
+
+
+def test_a_scene_that_leaves_the_decoder_in_doubt_is_drawn_again(monkeypatch):
+    generator = Generator(tiny_dreamer(collected(["FrozenLake-v1"], 1)), {})
+    # In doubt by 0.5, 0.27, 0.12 and 0.02: the first draws of three rows, then four spares for two.
+    draws = iter([[0.0, 2, 0], [1, 0, 2, 1, 4, 0, 4, 0]])
+    monkeypatch.setattr(
+        generator, "_scene", lambda *_: {"symbols": torch.tensor(next(draws))[:, None].float()}
+    )
+    scene = generator._coherent_scene(torch.zeros(3, 1), torch.zeros(3, 1), torch.full((3,), 0.25))
+    assert scene["symbols"].flatten().tolist() == [2, 2, 1]
+
+
+def test_cloning_brings_a_damaged_actor_back(learned_run):
+    saved, rng = SavedRun(learned_run), np.random.default_rng(0)
+    saved.load_replay()
+    agent, data = saved.agent, saved.data
+    callback = GeneratedRehearsal(rows=1024, prior_updates=50, cloning_updates=400, episodes=8)
+    callback.on_fit_start(None, agent)
+    callback.on_phase_end(agent, data)
+    callback.lend(data)
+    assert all(x["generated_return"] > 0.7 for x in data.progress.record["fidelity"].values())
+
+    def first_return():
+        return mean_return(data.arena.play(agent.player, [0], 20, rng, 20)[0])
+
+    with torch.no_grad():
+        agent.actor.net[-1].weight.mul_(-0.1)
+    damaged = first_return()
+    callback.on_round_end(agent, data, rng)
+    assert damaged < 0.5 and first_return() > 0.9
 
 
 def held_in(folder):

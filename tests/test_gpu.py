@@ -61,6 +61,7 @@ def assert_finished_on_gpu(folder):
         ("real_cloning", "32-true"),
         ("frozen_heads", "bf16-mixed"),
         ("sac", "16-mixed"),
+        ("generated_rehearsal", "16-mixed"),
     ],
 )
 def test_each_method_and_precision(tmp_path, method, precision):
@@ -78,7 +79,12 @@ def test_each_method_and_precision(tmp_path, method, precision):
 
 @pytest.mark.parametrize(
     ("method", "precision"),
-    [("drago", "16-mixed"), ("ewc", "bf16-mixed"), ("curiosity", "32-true")],
+    [
+        ("drago", "16-mixed"),
+        ("ewc", "bf16-mixed"),
+        ("curiosity", "32-true"),
+        ("pets", "bf16-mixed"),
+    ],
 )
 def test_the_planning_agent(tmp_path, method, precision):
     fit(

@@ -55,6 +55,11 @@ class FrameSampler:
         return symbols
 
 
+def doubt(logits: Tensor) -> Tensor:
+    """[...]: how many of a frame's one-hot values [..., W] a decoder expects to get wrong."""
+    return (-logits.abs()).sigmoid().sum(-1)
+
+
 def sample_reward(two_hot: TwoHot, logits: Tensor, bounds: Tensor) -> Tensor:
     """[N]: a bin's value, among those that can hold a reward within bounds [N, 2]."""
     places, shares = two_hot.neighbours(bounds)  # [N, 2, 2]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.batch import Batch, Frames
-from dreamer_lit.dreamer.decoding import FrameSampler, random_actions, sample_reward
+from dreamer_lit.dreamer.decoding import FrameSampler, doubt, random_actions, sample_reward
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.networks.categorical import sample_one_hot
 from dreamer_lit.networks.rssm import State
@@ -17,6 +17,7 @@ from dreamer_lit.spaces.views import View
 
 OWN_PRIOR_FLOOR = 1e-3  # lets the correction revive a class that the model's prior rules out
 FIT_BATCH, FIT_RATE = 256, 1e-2
+LEAST_DOUBT, USUAL_DOUBT, SPARE_DRAWS = 0.25, 0.95, 4
 
 
 class Outline(NamedTuple):
@@ -25,13 +26,18 @@ class Outline(NamedTuple):
     longest: int  # episode, in rows
     lowest: float  # reward
     highest: float
+    doubt: float = LEAST_DOUBT  # of the decoder; 19 real frames in 20 leave it less
 
     def widened(self, other: "Outline") -> "Outline":
-        return Outline(
-            max(self.longest, other.longest),
-            min(self.lowest, other.lowest),
-            max(self.highest, other.highest),
-        )
+        widest = Outline(*map(max, self, other))  # type: ignore[arg-type]
+        return widest._replace(lowest=min(self.lowest, other.lowest))
+
+
+class States(NamedTuple):
+    """N rows as a generator sees them."""
+
+    deter: Tensor  # [N, D]
+    posterior: Tensor  # [N, L, K], without its uniform mix
 
 
 class Generator(nn.Module):
@@ -50,16 +56,33 @@ class Generator(nn.Module):
         return {name: x.detach() for name, x in (*self.named_parameters(), *self.named_buffers())}
 
     @torch.no_grad()
-    def states(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What the prior learns from: recurrent states [N, D], and posteriors [N, L, K]."""
+    def filter(self, batch: Batch) -> Tensor:
+        return self.world.observe(batch.to(self.device))[0].features
+
+    @torch.no_grad()
+    def states(self, batch: Batch) -> States:
         batch, rssm = batch.to(self.device), self.world.rssm
         state, probs = self.world.observe(batch)
         known = torch.ones_like(batch.first)
         known[0] = batch.first[0]  # with no memory, a row would pass for the start of an episode
-        return state.deter[known], (probs[known] - rssm.uniform_mix / rssm.classes).clamp(min=0)
+        unmixed = (probs[known] - rssm.uniform_mix / rssm.classes).clamp(min=0)
+        return States(state.deter[known], unmixed / unmixed.sum(-1, keepdim=True).clamp(min=1e-6))
+
+    @torch.no_grad()
+    def note_doubt(self, task: int, real: States) -> None:
+        if self._has_only_symbols:
+            rows = torch.randint(len(real.deter), (4 * FIT_BATCH,), device=self.device)
+            latents = sample_one_hot(real.posterior[rows]).flatten(1)
+            decoded = self.world.decoder(State(real.deter[rows], latents).features)
+            usual, outline = doubt(decoded["symbols"]).quantile(USUAL_DOUBT), self.outlines[task]
+            self.outlines[task] = outline._replace(doubt=max(outline.doubt, usual.item()))
+
+    @property
+    def _has_only_symbols(self) -> bool:
+        return self.observations.frame_dtype.names == ("symbols",)
 
     @torch.enable_grad()
-    def fit_prior(self, states: dict[int, tuple[Tensor, Tensor]], updates: int) -> None:
+    def fit_prior(self, states: dict[int, States], updates: int) -> None:
         """From each task's `states`, with an equal share for each."""
         codes, each = task_codes(list(states)).to(self.device), -(-FIT_BATCH // len(states))
         codes = codes.repeat_interleave(each, 0)
@@ -72,7 +95,6 @@ class Generator(nn.Module):
                 for rows in [torch.randint(len(deter), (each,), device=self.device)]
             ]
             deter, probs = (torch.cat(part) for part in zip(*drawn, strict=True))
-            probs = probs / probs.sum(-1, keepdim=True).clamp(min=1e-6)
             own = self.world.rssm.prior(deter, OWN_PRIOR_FLOOR)
             logits = self.prior(deter, codes, own, sample_one_hot(probs))
             optimizer.zero_grad()
@@ -109,15 +131,14 @@ class Generator(nn.Module):
         for _ in range(rows):
             state = State(*map(torch.where, [first[:, None]] * 2, initial, state))
             deter = rssm.recur(state, rssm.from_action(action))
-            latents = self.prior.sample(deter, codes, rssm.prior(deter, OWN_PRIOR_FLOOR))
-            drawn = sample_frames(world.decoder(State(deter, latents.flatten(1)).features))
+            drawn = sample_frames(self._coherent_scene(deter, codes, outlines[:, 3]))
             frames = {kind: fixed[kind].where(is_fixed[kind], drawn[kind]) for kind in fixed}
 
             # The agent reads the frame as it would a real one, so that all else agrees with it.
             embed = rssm.from_embed(world.encoder(frames))
             seen, _ = rssm.observe(embed[None], action[None], torch.zeros_like(first)[None], state)
             state, features = State(seen.deter[0], seen.stoch[0]), seen.features[0]
-            reward = sample_reward(world.two_hot, world.reward_head(features), outlines[:, 1:])
+            reward = sample_reward(world.two_hot, world.reward_head(features), outlines[:, 1:3])
             terminal = (torch.rand_like(age) > world.continuation(features)) & ~first
             steps.append((frames, action, reward * ~first, first, terminal))
 
@@ -131,6 +152,22 @@ class Generator(nn.Module):
         index = torch.arange(rows * count).view(rows, count)
         action, reward, first, terminal = (torch.stack(column).cpu() for column in columns)
         return Batch(frames, index, action, reward, first, terminal)
+
+    def _scene(self, deter: Tensor, codes: Tensor) -> dict[str, Tensor]:
+        latents = self.prior.sample(deter, codes, self.world.rssm.prior(deter, OWN_PRIOR_FLOOR))
+        return self.world.decoder(State(deter, latents.flatten(1)).features)
+
+    def _coherent_scene(self, deter: Tensor, codes: Tensor, limits: Tensor) -> dict[str, Tensor]:
+        """Latents that do not belong together leave the decoder in doubt, and are drawn again."""
+        scene = self._scene(deter, codes)
+        if not self._has_only_symbols:
+            return scene
+        if len(bad := (doubt(scene["symbols"]) > limits).nonzero().flatten()):
+            again = bad.repeat(SPARE_DRAWS)
+            spare = self._scene(deter[again], codes[again])["symbols"].unflatten(0, (-1, len(bad)))
+            best = doubt(spare).maximum(limits[bad]).argmin(0)  # the first within the limit
+            scene["symbols"][bad] = spare.take_along_dim(best[None, :, None], 0)[0]
+        return scene
 
     def _act(self, features: Tensor, frames: Frames, wildness: Tensor, greedy: bool) -> Tensor:
         allowed = self.observations.allowed(frames)

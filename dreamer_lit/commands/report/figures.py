@@ -22,8 +22,8 @@ from dreamer_lit.commands.report.runs import Run
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and four more for many arms.
 COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A900"),
-    *("#332288", "#882255", "#99DDBB", "#663300"),
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#332288"),
+    *("#B8A900", "#882255", "#99DDBB", "#663300"),
 )
 WIDTH = 9.0
 STYLE: Any = {
