@@ -1,0 +1,15 @@
+# Chains that need joined spaces, missions or masks, with the default settings.
+out: ../results/any_chain
+seeds: [1, 2]
+arms:
+  CartPole-Acrobot:
+    - data: {tasks: [{id: CartPole-v1, bar: 475}, {id: Acrobot-v1, bar: -110}]}
+  GoToDoor:
+    - data: {tasks: [MiniGrid-GoToDoor-5x5-v0]}
+      task_switch: {class_path: FixedBudget, init_args: {max_steps: 28800}}
+  GoToDoor-hidden:
+    - data:
+        tasks: [MiniGrid-GoToDoor-5x5-v0]
+        wrappers: [{class_path: minigrid.wrappers.ImgObsWrapper}]
+      task_switch: {class_path: FixedBudget, init_args: {max_steps: 28800}}
+  Taxi: [{data: {tasks: [Taxi-v4]}, task_switch: {max_steps: 9600}}]
