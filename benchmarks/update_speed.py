@@ -46,16 +46,14 @@ def write_batches(size: dict[str, int], path: Path) -> float:
     return float(np.mean([len(batch.frames["image"]) for batch in batches]))
 
 
-def peer_python(given: str | None) -> str:
+def peer_python(given: str | None, others: tuple[str, ...] = ()) -> str:
     if given:
         return given
     environment = HERE.parent / ".venv-sheeprl"
-    python, installed = environment / "bin" / "python", environment / "installed"
-    if not installed.exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        same_torch = f"torch=={torch.__version__.partition('+')[0]}"
-        subprocess.run([python, "-m", "pip", "install", "-q", same_torch, SHEEPRL], check=True)
-        installed.touch()
+    python = environment / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    same_torch = f"torch=={torch.__version__.partition('+')[0]}"
+    subprocess.run([python, "-m", "pip", "install", "-q", same_torch, SHEEPRL, *others], check=True)
     return str(python)
 
 

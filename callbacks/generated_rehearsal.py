@@ -15,12 +15,13 @@ from dreamer_lit.datamodules.replay.sequences import (
     stack_windows,
 )
 from lightning.pytorch import LightningModule, Trainer
-from torch import nn
+from torch import Tensor, nn
 
 from dreamer_lit.dreamer.generator import Generator, Outline, States
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_non_negative, require_positive
 from dreamer_lit.grading.imitation import imitation_loss
+from dreamer_lit.networks.actors import Actor
 from dreamer_lit.randomness import stream
 
 LONGEST_EPISODE = 1001  # rows; a longer one is cut
@@ -105,9 +106,11 @@ class GeneratedRehearsal(Consolidation):
         count = -(-self.rows // (4 * data.batches.sequence_length))
         earlier = data.sample_from(catalogue[~is_current], rng, count)
         current = agent.filter(data.sample_from(catalogue[is_current], rng, -(-count // 4)))
-        lessons = [  # a teacher, states as it sees them, and the same as the agent does
+        current = current.flatten(0, 1).float()
+        # A teacher, states as it sees them, and the same as the agent does.
+        lessons: list[tuple[Actor, Tensor, Tensor]] = [
             (old.actor, old.filter(earlier).flatten(0, 1), agent.filter(earlier).flatten(0, 1)),
-            (copy.deepcopy(agent.actor), *[current.flatten(0, 1).float()] * 2),
+            (copy.deepcopy(agent.actor), current, current),
         ]
         self._optimizer.state.clear()  # so that checkpoints need not hold it
         for _ in range(self.cloning_updates):
@@ -159,9 +162,9 @@ class GeneratedRehearsal(Consolidation):
         starts = [
             Window(chunk.rows[row : row + 1], chunk.frames[row : row + 1], chunk, row)
             for chunk in map(replay.chunks.__getitem__, catalogue["serial"].tolist())
-            for row in np.flatnonzero(chunk.rows["first"])
+            for row in np.flatnonzero(chunk.rows["first"]).tolist()
         ]
-        chosen = rng.integers(len(starts), size=self.rows // STARTS_SHARE) if starts else []
+        chosen = rng.choice(len(starts), self.rows // STARTS_SHARE if starts else 0)
         parts = [
             generator.states(stack_windows(replay, some[at : at + step]))
             for some, step in (

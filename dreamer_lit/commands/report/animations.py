@@ -53,7 +53,7 @@ def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation
             data.tasks[task].name,
             episode_gif(saved, task, episode, limit),
             _dreams(agent, episode) if isinstance(agent, Dreamer) else None,
-            generator and _generated(generator, saved, task, episode, limit),
+            _generated(generator, saved, task, episode, limit) if generator else None,
         )
 
 

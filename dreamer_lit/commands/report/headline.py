@@ -22,7 +22,7 @@ def headlines(normalised: ContinualScores) -> list[Headline]:
     comparison, rows = normalised.comparison, []
     raw = ContinualScores(comparison, ())
     for arm, runs in comparison.arms.items():
-        by_seed = (
+        by_seed: tuple[Sequence[object], ...] = (
             comparison.table(runs),
             [found[-1] for run in runs if (found := _named(raw.of_run(run), "forgetting (earl"))],
             [found[0] for run in runs if (found := _named(normalised.of_run(run), SCORES[2]))],
