@@ -204,6 +204,7 @@ def _outlines(data: ReplayDataModule, earlier: dict[int, Outline]) -> dict[int, 
         chunks = [data.replay.chunks[serial] for serial in serials]
         rows = np.concatenate([chunk.rows[: len(chunk)] for chunk in chunks])
         longest = min(int(np.unique(rows["episode"], return_counts=True)[1].max()), LONGEST_EPISODE)
-        found = Outline(longest, float(rows["reward"].min()), float(rows["reward"].max()))
+        rewards = (rows["reward"], np.append(rows["reward"][~rows["terminal"]], 0))
+        found = Outline(longest, *(float(end(x)) for x in rewards for end in (np.min, np.max)))
         outlines[task] = found.widened(outlines.get(task, found))
     return outlines

@@ -141,7 +141,7 @@ def test_cloning_takes_the_next_rows_action_from_good_episodes(min_return, share
 def test_boundary_free_rehearsal_reads_no_label(tmp_path, monkeypatch):
     labelled = fit(tmp_path / "labelled", "--config=arrow_rehearsal", THREE_TOYS)
     monkeypatch.setattr(
-        store, "_entry", lambda chunk, entry=store._entry: (*entry(chunk)[:5], 0, 0, 0)
+        store, "_entry", lambda chunk, entry=store._entry: (*entry(chunk)[:-3], 0, 0, 0)
     )
     monkeypatch.setattr(ReplayDataModule, "earlier_tasks", [])
     erased = fit(tmp_path / "erased", "--config=arrow_rehearsal", THREE_TOYS)

@@ -34,7 +34,7 @@ from toys import Marked
 from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.saved_run import SavedRun
-from dreamer_lit.dreamer.decoding import FrameSampler, sample_reward
+from dreamer_lit.dreamer.decoding import FrameSampler, sample_outcome
 from dreamer_lit.dreamer.generator import Generator
 from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
 from dreamer_lit.networks.task_prior import TaskPrior, task_codes
@@ -54,13 +54,18 @@ def test_symbols_keep_their_odds_and_most_frames_stay_clean():
     assert drawn[:, 2:].any(1).float().mean() < 0.03  # drawn one by one, a third would not be
 
 
-def test_rewards_keep_their_mean_and_stay_near_those_that_were_seen():
+def test_rewards_and_endings_keep_their_odds_and_a_final_prize_ends_the_episode():
     two_hot = TwoHot(63, 12.0, 2.0)
     places, shares = two_hot.neighbours(torch.tensor([0.0, 0.1, 100.0]))
     odds = (shares * torch.tensor([0.5, 0.4, 0.1])[:, None]).flatten()
     probs = torch.full((63,), 1e-4).index_add(0, places.flatten(), odds)
-    logits, bounds = probs.log() - two_hot.offsets, torch.tensor([0.0, 100.0])
-    drawn = sample_reward(two_hot, logits.expand(50_000, -1), bounds.expand(50_000, -1))
+    logits, bounds = probs.log() - two_hot.offsets, torch.tensor([0.0, 100.0, 0.0, 0.1])
+    goes_on = torch.tensor([0.6, 0.99]).repeat_interleave(25_000)
+    drawn, ends = sample_outcome(
+        two_hot, logits.expand(50_000, -1), goes_on, bounds.expand(50_000, -1)
+    )
+    assert ends[drawn > 1].all()  # even where the continue head has not learned it
+    assert ends.view(2, -1).float().mean(1).tolist() == pytest.approx([0.4, 0.1], abs=0.01)
     assert drawn.mean() == pytest.approx(10.04, rel=0.05)
     assert (drawn == 0).float().mean() == pytest.approx(0.5, abs=0.01)
     assert drawn.min() == 0 and drawn.max() == two_hot.bins[places[2, 1]]
@@ -111,9 +116,9 @@ def test_two_generations_keep_each_task_and_its_odds():
     seen, paid = batch.observations()["symbols"][:, :300, 0], batch.reward[:, :300]
     won, lost, sure = (seen == 4), (seen == 3), (seen == 2)
     assert won.sum() / (won | lost).sum() == pytest.approx(0.3, abs=0.08)
-    assert [paid[x].mean().item() for x in (won, lost, sure)] == pytest.approx(
-        [1, 0, 0.15], abs=0.08
-    )
+    choices = [paid[x].mean().item() for x in (won | lost, sure)]
+    assert choices == pytest.approx([0.3, 0.15], abs=0.08)
+    assert paid[won].mean() > 0.8 and paid[lost].mean() < 0.1
     assert batch.terminal[:, :300][won | lost | sure].float().mean() > 0.95
 
 

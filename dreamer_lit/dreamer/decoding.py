@@ -60,16 +60,30 @@ def doubt(logits: Tensor) -> Tensor:
     return (-logits.abs()).sigmoid().sum(-1)
 
 
-def sample_reward(two_hot: TwoHot, logits: Tensor, bounds: Tensor) -> Tensor:
-    """[N]: a bin's value, among those that can hold a reward within bounds [N, 2]."""
-    places, shares = two_hot.neighbours(bounds)  # [N, 2, 2]
+def sample_outcome(
+    two_hot: TwoHot, logits: Tensor, goes_on: Tensor, bounds: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A reward [N], and whether the episode ends [N], from the two heads' odds.
+
+    `bounds` [N, 4] has the lowest and highest real reward, and the same among rows that ended no
+    episode. A prize that always ended one must do so here, or it could be won again and again.
+    """
+    possible, ordinary = (_bins_around(two_hot, part) for part in bounds.chunk(2, -1))
+    probs = (logits.float() + two_hot.offsets).masked_fill(~possible, -torch.inf).softmax(-1)
+    drawn = (sample_one_hot(probs) + possible).argmax(-1, keepdim=True)
+    goes_on = goes_on / (probs * ordinary).sum(-1).clamp(min=TINY)  # given an ordinary reward
+    ends = (torch.rand_like(goes_on) > goes_on) | ~ordinary.gather(-1, drawn)[:, 0]
+    reward = two_hot.bins[drawn[:, 0]]
+    return symexp(reward) if two_hot.in_symlog else reward, ends
+
+
+def _bins_around(two_hot: TwoHot, bounds: Tensor) -> Tensor:
+    """[N, bins] bool: those that can hold a part of a reward within bounds [N, 2]."""
+    places, shares = two_hot.neighbours(bounds.contiguous())  # [N, 2, 2]
     lowest = places[:, 0, 0] + (shares[:, 0, 0] == 0)
     highest = places[:, 1, 1] - (shares[:, 1, 1] == 0).long()
-    bins = torch.arange(len(two_hot.bins), device=logits.device)
-    outside = (bins < lowest[:, None]) | (bins > highest[:, None])
-    probs = (logits.float() + two_hot.offsets).masked_fill(outside, -torch.inf).softmax(-1)
-    drawn = sample_one_hot(probs).argmax(-1).clamp(lowest, highest)
-    return symexp(two_hot.bins[drawn]) if two_hot.in_symlog else two_hot.bins[drawn]
+    bins = torch.arange(len(two_hot.bins), device=bounds.device)
+    return (bins >= lowest[:, None]) & (bins <= highest[:, None])
 
 
 def random_actions(actions: ActionAdapter, allowed: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.batch import Batch, Frames
-from dreamer_lit.dreamer.decoding import FrameSampler, doubt, random_actions, sample_reward
+from dreamer_lit.dreamer.decoding import FrameSampler, doubt, random_actions, sample_outcome
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.networks.categorical import sample_one_hot
 from dreamer_lit.networks.rssm import State
@@ -26,11 +26,14 @@ class Outline(NamedTuple):
     longest: int  # episode, in rows
     lowest: float  # reward
     highest: float
+    lowest_ordinary: float  # reward of a row that ended no episode
+    highest_ordinary: float
     doubt: float = LEAST_DOUBT  # of the decoder; 19 real frames in 20 leave it less
 
     def widened(self, other: "Outline") -> "Outline":
         widest = Outline(*map(max, self, other))  # type: ignore[arg-type]
-        return widest._replace(lowest=min(self.lowest, other.lowest))
+        least = Outline(*map(min, self, other))  # type: ignore[arg-type]
+        return widest._replace(lowest=least.lowest, lowest_ordinary=least.lowest_ordinary)
 
 
 class States(NamedTuple):
@@ -131,15 +134,16 @@ class Generator(nn.Module):
         for _ in range(rows):
             state = State(*map(torch.where, [first[:, None]] * 2, initial, state))
             deter = rssm.recur(state, rssm.from_action(action))
-            drawn = sample_frames(self._coherent_scene(deter, codes, outlines[:, 3]))
+            drawn = sample_frames(self._coherent_scene(deter, codes, outlines[:, 5]))
             frames = {kind: fixed[kind].where(is_fixed[kind], drawn[kind]) for kind in fixed}
 
             # The agent reads the frame as it would a real one, so that all else agrees with it.
             embed = rssm.from_embed(world.encoder(frames))
             seen, _ = rssm.observe(embed[None], action[None], torch.zeros_like(first)[None], state)
             state, features = State(seen.deter[0], seen.stoch[0]), seen.features[0]
-            reward = sample_reward(world.two_hot, world.reward_head(features), outlines[:, 1:3])
-            terminal = (torch.rand_like(age) > world.continuation(features)) & ~first
+            heads = (world.reward_head(features), world.continuation(features))
+            reward, ends = sample_outcome(world.two_hot, *heads, outlines[:, 1:5])
+            terminal = ends & ~first
             steps.append((frames, action, reward * ~first, first, terminal))
 
             age = age * ~first + 1
