@@ -1,0 +1,9 @@
+# chain4 with no stored data, on study4's budgets.
+out: ../results/no_data/chain4
+seeds: [1]
+config:
+  - task_switch:
+      class_path: FixedBudget
+      init_args: {by_phase: [14400, 62400, 9600, 24000]}
+arms:
+  generated_rehearsal: [generated_rehearsal]
