@@ -1,0 +1,10 @@
+# The default on six dm_control tasks from states, for 50,000 decisions of two frames each.
+out: ../results/dmc
+seeds: [1]  # 2 and 3 are planned
+config:
+  - task_switch: {max_steps: 47600}  # and 2,400 of prefill
+    data: {steps_per_round: 4760}
+    evaluation: {episodes: 4, fresh_episodes: 20}
+arms:
+  cartpole-swingup: [{data: {tasks: [DMC-Cartpole-swingup-v0]}}]
+  walker-walk: [{data: {tasks: [DMC-Walker-walk-v0]}}]
