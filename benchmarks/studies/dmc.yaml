@@ -7,4 +7,8 @@ config:
     evaluation: {episodes: 4, fresh_episodes: 20}
 arms:
   cartpole-swingup: [{data: {tasks: [DMC-Cartpole-swingup-v0]}}]
+  reacher-easy: [{data: {tasks: [DMC-Reacher-easy-v0]}}]
+  cup-catch: [{data: {tasks: [DMC-Ball_in_cup-catch-v0]}}]
+  finger-spin: [{data: {tasks: [DMC-Finger-spin-v0]}}]
   walker-walk: [{data: {tasks: [DMC-Walker-walk-v0]}}]
+  cheetah-run: [{data: {tasks: [{id: DMC-Cheetah-run-v0, action_repeat: 2}]}}]
