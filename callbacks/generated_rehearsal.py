@@ -39,8 +39,8 @@ class GeneratedRehearsal(Consolidation):
     Args:
         rows: Generated rows in a round, however many tasks there are.
         prior_updates: Updates that fit the generator's prior at a boundary.
-        cloning_updates: Updates of that imitation in a round. Without it, the actor learns to
-            exploit the generator's errors.
+        cloning_updates: Updates of that imitation in a round. It is meant to keep the actor from
+            exploiting the generator's errors.
         episodes: Episodes of each task behind the fidelity gauge; 0 turns it off.
     """
 

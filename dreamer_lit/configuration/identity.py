@@ -17,15 +17,16 @@ from dreamer_lit.runs.yaml_text import as_list
 TASKS = "data.tasks"
 Identity = dict[str, Any]
 Changes = dict[str, tuple[Any, Any]]
-_LEFT_OUT: tuple[str, ...] = (
+_LEFT_OUT = (
     "seed_everything",
     "method",
     "threads",
     "report",
     "model.compile",
+    "data.collection.workers",
+    "data.collection.worker_timeout",
     TASKS,
 )
-_LEFT_OUT += ("data.collection.workers", "data.collection.worker_timeout")
 _PATH = re.compile(r"(.*\.)?(checkpoint|dirpath|lead_in|\w+_dir)")
 
 

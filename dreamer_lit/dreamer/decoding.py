@@ -43,14 +43,14 @@ class FrameSampler:
         Each keeps its own odds, but the doubts of many symbols then spoil only a few frames.
         """
         symbols = chances.new_empty(len(chances), self.width, dtype=torch.long)
-        doubt = torch.rand(len(chances), 1, device=chances.device)
+        shared = torch.rand(len(chances), 1, device=chances.device)
         for places, logits in self.groups:
             weights = chances[:, logits]
             top, likeliest = weights.max(-1)
             others = weights.scatter(-1, likeliest[..., None], 0.0).cumsum(-1)
             rest = others[..., -1]
             other = (others <= (torch.rand_like(rest) * rest)[..., None]).sum(-1)
-            leaves = doubt * (top + rest) < rest
+            leaves = shared * (top + rest) < rest
             symbols[:, places] = other.clamp(max=logits.shape[1] - 1).where(leaves, likeliest)
         return symbols
 
