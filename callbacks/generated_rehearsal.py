@@ -25,19 +25,20 @@ from dreamer_lit.networks.actors import Actor
 from dreamer_lit.randomness import stream
 
 LONGEST_EPISODE = 1001  # rows; a longer one is cut
+ROUNDS_OF_A_LOAN = 2
 FIT_WINDOW, WINDOWS_AT_ONCE = 64, 16
 STARTS_SHARE = 8  # one in this many of the prior's rows opens an episode
 CLONING_ROWS, CLONING_RATE = 256, 3e-4
 
 
 class GeneratedRehearsal(Consolidation):
-    """Before each round, lends the replay new episodes of every task whose phase has ended.
+    """Every other round, lends the replay new episodes of every task whose phase has ended.
 
-    After the round, the actor imitates the frozen one on them. At each boundary, a copy of the
+    After each round, the actor imitates the frozen one on them. At each boundary, a copy of the
     agent replaces the one that generates.
 
     Args:
-        rows: Generated rows in a round, however many tasks there are.
+        rows: Generated rows at a time, however many tasks there are.
         prior_updates: Updates that fit the generator's prior at a boundary.
         cloning_updates: Updates of that imitation in a round. It is meant to keep the actor from
             exploiting the generator's errors.
@@ -60,12 +61,14 @@ class GeneratedRehearsal(Consolidation):
         self.cloning_updates = cloning_updates
         self.generator: Generator | None = None
         self._saved: dict[str, Any] = {}
+        self._lent_in: int | None = None
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
         if type(pl_module.world_model.decoder).forward is nn.Module.forward:
             raise InputError("GeneratedRehearsal needs a decoder with a `forward`.")
         self.restore(pl_module)
+        self._lent_in = None
         self._optimizer = pl_module.adam(pl_module.actor, CLONING_RATE, pl_module.behaviour.clip)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -73,13 +76,12 @@ class GeneratedRehearsal(Consolidation):
 
     def lend(self, data: ReplayDataModule) -> None:
         """This round's rows follow from the seed and the generator, so they are never stored."""
-        if self.generator is not None:
-            with (
-                data.clock.timed(self.part),
-                stream(data.seed, "generated rows", data.progress.round),
-            ):
+        due = data.progress.round - data.progress.phase_round % ROUNDS_OF_A_LOAN
+        if self.generator is not None and due != self._lent_in:
+            with data.clock.timed(self.part), stream(data.seed, "generated rows", due):
                 data.replay.drop_generated()
                 self._generate(self.generator, data, list(self.generator.outlines), self.rows)
+            self._lent_in = due
 
     def _generate(
         self, generator: Generator, data: ReplayDataModule, tasks: list[int], rows: int
@@ -145,7 +147,7 @@ class GeneratedRehearsal(Consolidation):
                 if task in data.current_tasks:
                     new.note_doubt(task, states[task])
             new.fit_prior(states, self.prior_updates)
-            self.generator = new
+            self.generator, self._lent_in = new, None
             data.replay.drop_generated()
             if self.episodes:
                 data.progress.record["fidelity"] = fidelity(new, agent, data, self.episodes, rng)
@@ -190,8 +192,9 @@ class GeneratedRehearsal(Consolidation):
             outlines = {task: Outline(*outline) for task, outline in saved["outlines"].items()}
             with stream(0, self.part):
                 self.generator = Generator(agent, outlines)
-            for name, tensor in self.generator.tensors().items():
-                tensor.copy_(saved["generator"][name])
+            tensors = self.generator.tensors()
+            for name, tensor in saved["generator"].items():
+                tensors[name].copy_(tensor)
             self._saved = {}
 
 

@@ -11,6 +11,7 @@ from support import assert_agree, collected, tiny_dreamer, toy
 from torch.nn import functional
 
 from dreamer_lit.networks.categorical import sample_one_hot
+from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.spaces.images import render_minigrid_view, resize_by_area
 
 
@@ -43,6 +44,14 @@ def test_symbol_loss_is_binary_cross_entropy():
 
     index = torch.arange(len(features))
     assert_agree(decoder, lambda: decoder.losses(features, frames, index)["symbols"], plain)
+
+
+def test_a_symbol_of_two_values_is_one_bit():
+    one_hot, symbols = OneHot((2, 3, 2), bits=True), torch.tensor([[0, 2, 1], [1, 0, 0]]).byte()
+    assert one_hot(symbols).tolist() == [[0, 0, 0, 1, 1], [1, 1, 0, 0, 0]]
+    logits = torch.tensor([[1.0, 2, 3, 4, 5]])
+    assert one_hot.of_every_class(logits).tolist() == [[-1, 1, 2, 3, 4, -5, 5]]
+    assert OneHot((2, 3, 2))(symbols)[0].tolist() == [1, 0, 0, 0, 1, 0, 1]
 
 
 def test_the_decoder_starts_at_base_rates_unless_it_was_trained():

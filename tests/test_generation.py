@@ -231,6 +231,24 @@ def test_a_kill_at_any_write_of_a_boundary_resumes_alike_and_leaves_no_row(tmp_p
     assert not marks_in(held_in(folder))
 
 
+def test_rows_are_lent_for_two_rounds_and_a_run_resumes_between_them(tmp_path, monkeypatch):
+    arguments = (METHOD, tasks(toy(name="a"), toy(name="b")), "--task_switch.max_steps=96")
+    loans, lend = [], GeneratedRehearsal.lend
+
+    def noting(self, data):
+        lend(self, data)
+        lent = (chunk for serial, chunk in data.replay.chunks.items() if serial < 0)
+        loans.append(b"".join(chunk.rows["action"].tobytes() for chunk in lent))
+
+    monkeypatch.setattr(GeneratedRehearsal, "lend", noting)
+    whole = fit(tmp_path / "whole", *arguments)
+    first = loans.index(next(filter(None, loans)))
+    assert loans[first] == loans[first + 1] != loans[first + 2]
+    fit(tmp_path / "parts", *arguments, f"--trainer.max_epochs={first + 1}")
+    parts = fit(tmp_path / "parts", *arguments, "--trainer.max_epochs=-1")
+    assert_same_run(whole, parts, has_replay=False)
+
+
 def test_generated_rows_are_never_stored():
     data = collected([toy("Counter")], 20)
     real, batch = len(data.replay), data.sample(np.random.default_rng(0))

@@ -121,7 +121,7 @@ class Optimising(LightningModule):
             scaler.unscale_(optimizer)  # Lightning leaves this to a fused step, after clipping
         for group in optimizer.param_groups:
             if "clip" in group:
-                nn.utils.clip_grad_norm_(group["params"], group["clip"], foreach=True)
+                _clip(group["params"], group["clip"])
 
     def configure_optimizers(self) -> list[Optimizer]:
         self.named_optimizers = self.build_optimizers()
@@ -154,6 +154,12 @@ class Optimising(LightningModule):
         vars(plugin)["scaler"] = None  # it refuses a step with no gradients
         self._step_in_trainer(optimizer)
         vars(plugin)["scaler"] = scaler
+
+
+def _clip(weights: list[Tensor], limit: float) -> None:
+    norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None], foreach=True)
+    if not (norm.is_cpu and norm <= limit):  # on a GPU, looking would cost more than scaling
+        nn.utils.clip_grads_with_norm_(weights, limit, norm, foreach=True)
 
 
 def _has_gradients(optimizer: Optimizer) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from dreamer_lit.batch import Batch, Transitions
 from dreamer_lit.dreamer.dreams import Dream, lambda_returns, replayed_returns, step_weights
@@ -157,7 +158,8 @@ class ActorCritic(nn.Module):
         with torch.no_grad():
             continues = torch.cat([~terminal[None], world.continuation(features[1:])])
             value = torch.cat([self.two_hot.mean(logits), self.value(features[-1:])])
-            return Dream(features, action, world.reward(features), continues, value), logits
+            reward = functional.pad(world.reward(features[1:]), (0, 0, 1, 0))  # a start earns none
+            return Dream(features, action, reward, continues, value), logits
 
     def _live_dream(
         self, world: WorldModel, starts: Tensor, terminal: Tensor

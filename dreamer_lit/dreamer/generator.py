@@ -11,6 +11,7 @@ from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.dreamer.decoding import FrameSampler, doubt, random_actions, sample_outcome
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.networks.categorical import sample_one_hot
+from dreamer_lit.networks.masked_actor import choose
 from dreamer_lit.networks.rssm import State
 from dreamer_lit.networks.task_prior import TaskPrior, task_codes
 from dreamer_lit.spaces.views import View
@@ -175,8 +176,7 @@ class Generator(nn.Module):
 
     def _act(self, features: Tensor, frames: Frames, wildness: Tensor, greedy: bool) -> Tensor:
         allowed = self.observations.allowed(frames)
-        masks = () if allowed is None else (allowed,)
-        action = self.actor.act(features, greedy, *masks).clamp(-1, 1)
+        action = choose(self.actor, features, allowed, greedy)
         if allowed is None:
             allowed = torch.ones_like(action, dtype=torch.bool)
         is_random = torch.rand_like(wildness) < wildness

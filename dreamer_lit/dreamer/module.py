@@ -23,12 +23,12 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import move_towards
-from dreamer_lit.networks.masked_actor import MaskedActor
+from dreamer_lit.networks.masked_actor import MaskedActor, choose
 from dreamer_lit.networks.rssm import MakeHead
 
 MOST_REWARDS_IN_A_RETURN = 10_000  # stands in for 1 / (1 - discount) as the discount nears 1
 # Their defaults have changed, and a script that resumes an older run does not name them.
-GIVE_WEIGHTS_MEANING = ("prior_modes", "mean_of_symlogs", "standardise", "min_std")
+GIVE_WEIGHTS_MEANING = ("prior_modes", "mean_of_symlogs", "standardise", "bits", "min_std")
 
 
 class Dreamer(Agent):
@@ -254,6 +254,4 @@ class Dreamer(Agent):
 
     def choose(self, actor: Any, features: Tensor, frames: Frames, greedy: bool) -> Tensor:
         """An actor's action for real states, within the mask that their frames carry."""
-        allowed = self.observations.allowed(frames)
-        masks = () if allowed is None else (allowed,)
-        return actor.act(features, greedy, *masks).clamp(-1, 1)
+        return choose(actor, features, self.observations.allowed(frames), greedy)

@@ -5,10 +5,12 @@
 // Fills features [T, N, D + S] after row 0, and actions [T, N, A]. from_action is [H, A],
 // latent_noise [T - 1, N, draws] and action_noise [T, N].
 // With a `max_std`, actions are Gaussian, their noise is [T, N, A], and they come back unclipped.
+// The actor's `raw` values and logits are kept for all rows but the last, as `mlp` would give them.
 extern "C" void dream(long T, long N, long H, long D, long L, long K, long M, float mix, float eps,
                       const Weights* w, float* from_action, long count, const Layer* layers,
                       float action_mix, float min_std, float max_std, const float* latent_noise,
-                      const float* action_noise, float* features, float* actions) {
+                      const float* action_noise, float* features, float* actions, float* all_raw,
+                      float* all_logits) {
   const long S = L * K, outputs = layers[count - 1].outputs, width = layers[0].outputs;
   const long A = max_std ? outputs / 2 : outputs;
   const Cell cell(H, D, L, K, M, mix, eps, *w, T * N);
@@ -17,14 +19,17 @@ extern "C" void dream(long T, long N, long H, long D, long L, long K, long M, fl
   const long chunk = std::min(N, chunk_for(H));
   share(N, T * (D + S), nullptr, 0, [&](long begin, long end, float*) {
     const Buffer record(chunk, Record::width(H, D, S)), raw(chunk, width), hidden(chunk, width);
-    std::vector<float> logits(chunk * outputs), probs(std::max(chunk * A, S));
+    std::vector<float> last_logits(chunk * outputs), probs(std::max(chunk * A, S));
     const Record s(record, H, D, S);
     for (long b = begin, n; (n = std::min(chunk, end - b)) > 0; b += n)
       for (long t = 0, top = b;; top += N) {
         const Rows state = Rows{features, D + S}.from(top), action = Rows{actions, A}.from(top);
-        actor.forward(n, state, raw, 0, hidden, {logits.data(), outputs});
+        const bool kept = t + 1 < T;
+        float* logits = kept ? all_logits + top * outputs : last_logits.data();
+        actor.forward(n, state, kept ? Rows{all_raw, width}.from(top) : Rows(raw),
+                      kept * (T - 1) * N, hidden, {logits, outputs});
         if (!max_std)
-          draw(n, A, action_mix, logits.data(), action_noise + top, action.data, probs.data());
+          draw(n, A, action_mix, logits, action_noise + top, action.data, probs.data());
         for (long r = 0; max_std && r < n; r++)
           along(A, [&](long i, long left) {
             const float *mean = &logits[r * outputs + i], *noise = action_noise + (top + r) * A + i;

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -12,15 +13,19 @@ from dreamer_lit.kernels.dream import dream
 from dreamer_lit.kernels.exactness import Original, is_bare, overrides
 from dreamer_lit.kernels.images import DecodingError, Encode
 from dreamer_lit.kernels.library import accepts
-from dreamer_lit.kernels.mlp import mlp
+from dreamer_lit.kernels.losses import Divergences, SymbolError
+from dreamer_lit.kernels.mlp import Pass, mlp
 from dreamer_lit.kernels.scan import ScanInputs, ScanSettings, scan
 from dreamer_lit.networks import actors, categorical, convolutions, rssm
 from dreamer_lit.networks.actors import Actor, ContinuousActor, DiscreteActor
+from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.convolutions import ChannelNorm, ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import MLP, NORM_EPS, Norm
 from dreamer_lit.networks.rssm import RSSM, Bend, Rows, State
 
 FEWEST_IMAGES = 12  # the kernel takes up to 16 at a time, and as long for fewer
+# An actor learns from the states that it has just dreamed, so its next call may reuse that pass.
+_DREAMED: WeakKeyDictionary[nn.Module, Pass] = WeakKeyDictionary()
 _STEP_METHODS = "observe_step imagine_step recur _probs _prior_logits split"
 _LAYERS = dict.fromkeys((nn.Linear, nn.LayerNorm, nn.SiLU, nn.Sequential, Norm), "forward")
 _LAYERS |= {nn.functional: "silu layer_norm linear"}  # type: ignore[dict-item]
@@ -38,6 +43,12 @@ DREAM = Original(
     "a69c7e045d1d",
     {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot gaussian"}
     | {ContinuousActor: "act mean_and_std"},
+)
+LOSSES = Original(
+    "losses",
+    "d55e9954b6b0",
+    {RSSM: "divergences prior _prior_logits _probs", categorical: "mixed_probs kl_to_mixture"}
+    | {OneHot: "forward error", nn.functional: "binary_cross_entropy_with_logits"},
 )
 IMAGES = Original(
     "images",
@@ -81,7 +92,8 @@ def _mlp_weights(net: Any) -> list[Any] | None:
 class FusedMLP(MLP):
     def forward(self, value: Tensor) -> Tensor:
         if accepts(value) and (weights := _mlp_weights(self)):
-            return mlp(value, min(self.dense, value.shape[-1]), NORM_EPS, weights)
+            made = _DREAMED.pop(self, None)
+            return mlp(value, min(self.dense, value.shape[-1]), NORM_EPS, weights, made)
         return super().forward(value)
 
 
@@ -134,11 +146,13 @@ class FusedRSSM(RSSM):
         (settings, prior), rows = kernel, len(noise) + 1
         roll_out = partial(dream, starts, noise, settings, prior, self.from_action.weight, policy)
         if type(actor) is DiscreteActor:
-            return roll_out(actor.uniform_mix, torch.rand(rows, len(starts)))
+            draws = torch.rand(rows, len(starts))
+            features, action, _DREAMED[actor.net] = roll_out(actor.uniform_mix, draws)
+            return features, action
         assert isinstance(actor, ContinuousActor)
         size = self.from_action.in_features
         draws = torch.stack([torch.randn(len(starts), size) for _ in range(rows)])
-        features, action = roll_out(0.0, draws, (float(actor.min_std), actors.MAX_STD))
+        features, action, _ = roll_out(0.0, draws, (float(actor.min_std), actors.MAX_STD))
         if not learns:
             return features, action
         # The same dream again, now that its actions are known: this time it takes a gradient.
@@ -147,6 +161,13 @@ class FusedRSSM(RSSM):
         projected = self.from_action(action[:-1].clamp(-1, 1))
         deter, stoch, _ = scan(ScanInputs(projected, starts, noise), settings, prior)
         return torch.cat([starts[None], State(deter, stoch).features]), action
+
+    def divergences(self, posterior: Tensor, deter: Tensor) -> tuple[Tensor, Tensor]:
+        is_standard = LOSSES.is_in_force() and not overrides(self, "prior", *_STEP_METHODS.split())
+        if not (is_standard and accepts(posterior, deter)):
+            return super().divergences(posterior, deter)
+        logits = self.prior_net(deter).float()
+        return Divergences.apply(logits, posterior, self.modes, float(self.uniform_mix))
 
     def _posterior_head(self) -> list[Tensor] | None:
         first, norm, last = self.from_deter, self.posterior_norm, self.to_posterior
@@ -177,6 +198,14 @@ class FusedRSSM(RSSM):
             return None
         sizes = (hidden, self.deter, self.latents, self.classes, modes)
         return ScanSettings(*sizes, float(uniform_mix), NORM_EPS), weights + head
+
+
+class FusedOneHot(OneHot):
+    def error(self, logits: Tensor, symbols: Tensor) -> Tensor:
+        suits = accepts(logits) and logits.shape == (len(symbols), self.size)
+        if suits and is_bare(self, FusedOneHot) and LOSSES.is_in_force():
+            return SymbolError.apply(logits, *self.places(symbols))
+        return super().error(logits, symbols)
 
 
 def _is_unbiased(layer: Any) -> bool:
@@ -225,6 +254,7 @@ class FusedImageDecoder(ImageDecoder):
 FORMS: dict[type, type] = {
     MLP: FusedMLP,
     RSSM: FusedRSSM,
+    OneHot: FusedOneHot,
     ImageEncoder: FusedImageEncoder,
     ImageDecoder: FusedImageDecoder,
 }

@@ -13,13 +13,15 @@ struct Rows {
 
 constexpr Rows ZEROS{nullptr, 0};
 
-// Zeroed rows of whole vectors. An odd number of them spreads a column over all the cache's sets.
+// Rows of whole vectors, unset but for the zeros after `width`. An odd number of vectors spreads a
+// column over all the cache's sets.
 struct Buffer : Rows {
-  std::vector<Vec> owned;
+  std::unique_ptr<Vec[]> owned;
 
   Buffer(long rows, long width) : Rows{nullptr, ((width + LANES - 1) / LANES | 1) * LANES} {
-    owned.resize(rows * pitch / LANES);
-    data = reinterpret_cast<float*>(owned.data());
+    owned.reset(new Vec[rows * pitch / LANES]);
+    data = reinterpret_cast<float*>(owned.get());
+    for (long r = 0; width % LANES && r < rows; r++) owned[(r * pitch + width) / LANES] = Vec{};
   }
   Buffer(Buffer&&) = default;
 };

@@ -19,9 +19,8 @@ void mlp(long rows, long count, long dense, float eps, const Layer* layers, floa
         });
 }
 
-// d_layers has [inputs + 3, outputs] for each layer: the weight's gradient, transposed, then those
-// of bias, gain and shift. d_x may be null. Unless the network `learns`, its weights' gradients
-// are left out.
+// d_layers has each layer's gradients: of the weight, transposed in the first layer, and then of
+// bias, gain and shift. d_x may be null. Unless the network `learns`, they are left out.
 void mlp_backward(long rows, long count, long dense, float eps, long learns, const Layer* layers,
                   float* x, float* raw, float* d_out, float* d_x, float* d_layers) {
   long size = 0;
@@ -49,12 +48,14 @@ void mlp_backward(long rows, long count, long dense, float eps, long learns, con
           if (layer.bias) add_row(layer.outputs, gradient[r], sums[layer.inputs]);
           if (l) layers[l - 1].normalised(raws[(l - 1) * rows + r], eps).activate(hidden[r]);
         }
-        const Rows input = l ? hidden : Rows{x, layer.inputs}.from(first);
-        const long split = l ? layer.inputs : dense;
-        if (learns) {
-          product(split, n, layer.outputs, input, gradient, sums, sums, true);
-          add_flipped_sparse_product(n, layer.inputs - split, layer.outputs, input.from(0, split),
-                                     gradient, sums.from(split));
+        if (learns && l) {
+          const Rows d_weight{sums.data, layer.inputs};
+          product(layer.outputs, n, layer.inputs, gradient, hidden, d_weight, d_weight, true);
+        } else if (learns) {
+          const Rows input = Rows{x, layer.inputs}.from(first);
+          product(dense, n, layer.outputs, input, gradient, sums, sums, true);
+          add_flipped_sparse_product(n, layer.inputs - dense, layer.outputs, input.from(0, dense),
+                                     gradient, sums.from(dense));
         }
         if (!l && !d_x) break;
         const Rows below = l ? passed[l % 2] : Rows{d_x, layer.inputs}.from(first);

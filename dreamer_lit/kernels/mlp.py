@@ -5,7 +5,7 @@ layers have one width. The inputs after the first `dense` are mostly zeros.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,9 +14,27 @@ from torch.autograd.function import once_differentiable
 from dreamer_lit.kernels.library import address, call, struct
 
 
-def mlp(value: Tensor, dense: int, eps: float, weights: Sequence[Any]) -> Tensor:
+class Pass(NamedTuple):
+    """A forward pass that another kernel has already made."""
+
+    stamp: list[Any]
+    held: Tensor  # so that no other input can get its address
+    raw: Tensor
+    out: Tensor
+
+
+def stamp(value: Tensor, weights: Sequence[Any]) -> list[Any]:
+    """Equal only while input and weights are the same tensors, and unchanged."""
+    tensors = (x for x in (value, *weights) if x is not None)
+    return [(x.data_ptr(), x.shape, x.stride(), x.is_inference() or x._version) for x in tensors]
+
+
+def mlp(
+    value: Tensor, dense: int, eps: float, weights: Sequence[Any], made: Pass | None = None
+) -> Tensor:
     if torch.is_grad_enabled():
-        return _Learning.apply(value.contiguous(), dense, eps, *weights)
+        made = made if made and made.stamp == stamp(value, weights) else None
+        return _Learning.apply(value.contiguous(), dense, eps, made, *weights)
     return _forward(value.contiguous(), dense, eps, weights)
 
 
@@ -31,12 +49,14 @@ def _forward(
 
 class _Learning(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, value: Tensor, dense: int, eps: float, *weights: Any) -> Tensor:
+    def forward(
+        ctx: Any, value: Tensor, dense: int, eps: float, made: Pass | None, *weights: Any
+    ) -> Tensor:
         count, rows = len(weights) // 4, value.shape[:-1].numel()
-        raw = value.new_empty(count, rows, len(weights[0]))
-        ctx.sizes = (rows, count, dense, eps, int(any(ctx.needs_input_grad[3:])))
+        raw = made.raw if made else value.new_empty(count, rows, len(weights[0]))
+        ctx.sizes = (rows, count, dense, eps, int(any(ctx.needs_input_grad[4:])))
         ctx.save_for_backward(value, raw, *weights)
-        return _forward(value, dense, eps, weights, raw)
+        return made.out if made else _forward(value, dense, eps, weights, raw)
 
     @staticmethod
     @once_differentiable
@@ -52,9 +72,9 @@ class _Learning(torch.autograd.Function):
         found: list[Tensor] = []
         for weight, part in zip(weights[::4], d_layers.split(sizes), strict=True):
             part = part.view(-1, len(weight))
-            found += [part[:-3].T, *part[-3:].unbind()]
+            found += [part[:-3].view_as(weight) if found else part[:-3].T, *part[-3:].unbind()]
         pairs = zip(weights, found, strict=True)
-        return d_value, None, None, *(None if w is None else d for w, d in pairs)
+        return d_value, None, None, None, *(None if w is None else d for w, d in pairs)
 
 
 def layer_structs(weights: Sequence[Any], inputs: int) -> Any:

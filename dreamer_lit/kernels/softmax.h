@@ -27,10 +27,18 @@ struct Softmax {
   }
 };
 
-// For `count` categoricals side by side: probs = (1 - mix) softmax + mix / classes, and one_hot
-// inverts their cumulative sum at the noise. Short loops let the processor overlap their turns.
-inline void draw(long count, long classes, float mix, const float* logits, const float* noise,
-                 float* one_hot, float* probs) {
+// Turns logits into their softmax, and returns their logsumexp.
+inline float normalise(long width, float* logits) {
+  const float top = *std::max_element(logits, logits + width);
+  float sum = 0;
+  for (long i = 0; i < width; i++) sum += logits[i] = std::exp(logits[i] - top);
+  for (long i = 0; i < width; i++) logits[i] /= sum;
+  return top + std::log(sum);
+}
+
+// For `count` categoricals side by side: probs = (1 - mix) softmax + mix / classes. Short loops let
+// the processor overlap their turns.
+inline void mixed_probs(long count, long classes, float mix, const float* logits, float* probs) {
   const long width = count * classes;
   const float least = mix / classes;
   for (long at = 0; at < width; at += classes) {
@@ -39,10 +47,7 @@ inline void draw(long count, long classes, float mix, const float* logits, const
       store(probs + at + i, left, load(logits + at + i, left) - top);
     });
   }
-  along(width, [=](long i, long left) {
-    store(probs + i, left, exp(load(probs + i, left)));
-    store(one_hot + i, left, Vec{});
-  });
+  along(width, [=](long i, long left) { store(probs + i, left, exp(load(probs + i, left))); });
   for (float* p = probs; p < probs + width; p += classes) {
     Vec sum{};
     along(classes, [&](long i, long left) { sum += load(p + i, left); });
@@ -50,6 +55,13 @@ inline void draw(long count, long classes, float mix, const float* logits, const
     along(classes,
           [=](long i, long left) { store(p + i, left, load(p + i, left) * scale + least); });
   }
+}
+
+// The same, and one-hots that invert their cumulative sums at the noise.
+inline void draw(long count, long classes, float mix, const float* logits, const float* noise,
+                 float* one_hot, float* probs) {
+  mixed_probs(count, classes, mix, logits, probs);
+  std::fill_n(one_hot, count * classes, 0.f);
   for (long n = 0, at = 0; n < count; n++, at += classes) {
     long index = 0;
     float cumulative = 0;

@@ -32,6 +32,8 @@ class Architecture:
             undervalues rare large rewards.
         standardise: Centre and scale each element of a vector observation, so that its units do
             not decide how well it is modelled.
+        bits: Give a symbol of two values one input and one output. As one-hots, the many empty
+            cells of a board drown the few that are set.
     """
 
     deter: int = 256
@@ -51,9 +53,10 @@ class Architecture:
     prior_modes: int = 4
     mean_of_symlogs: bool = False
     standardise: bool = True
+    bits: bool = True
 
     def __post_init__(self) -> None:
-        require_positive(**vars(self) | {"mean_of_symlogs": None, "standardise": None})
+        require_positive(**vars(self) | dict.fromkeys(("mean_of_symlogs", "standardise", "bits")))
         require_fraction(uniform_mix=self.uniform_mix, min_std=self.min_std)
         require_at_least(2, bins=self.bins, classes=self.classes)
 

@@ -1,7 +1,6 @@
 """Encoder and decoder for whichever of image, symbols and vector an observation has."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,18 +18,45 @@ SPREADS_IN_A_UNIT = 4  # a trained agent ranges wider than a random one, and sym
 
 
 class OneHot(nn.Module):
-    """Symbols [N, K], each with its own number of classes, as joined one-hots."""
+    """Symbols [N, K], each with its own number of classes, as joined one-hots.
+
+    With `bits`, a symbol of two classes has one place, which is set for the second.
+    """
 
     offsets: Tensor
+    is_bit: Tensor
+    columns: Tensor
+    signs: Tensor
 
-    def __init__(self, classes: Sequence[int]) -> None:
+    def __init__(self, classes: Sequence[int], bits: bool = False) -> None:
         super().__init__()
-        self.size = sum(classes)
-        self.register_buffer("offsets", torch.tensor([0, *classes]).cumsum(0)[:-1], False)
+        counts = torch.tensor(classes, dtype=torch.long)
+        is_bit = (counts == 2) & bits
+        widths = counts - is_bit.long()
+        has_place = torch.ones(sum(classes), dtype=torch.long)
+        has_place[(counts.cumsum(0) - counts)[is_bit]] = 0
+        self.size = int(widths.sum())
+        self.register_buffer("offsets", widths.cumsum(0) - widths, False)
+        self.register_buffer("is_bit", is_bit, False)
+        self.register_buffer("columns", has_place.cumsum(0) - has_place, False)
+        self.register_buffer("signs", 2.0 * has_place - 1, False)
+
+    def places(self, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        """Each symbol's place in a row, and the value there."""
+        values = symbols.float().where(self.is_bit, 1.0)
+        return symbols * ~self.is_bit + self.offsets, values
 
     def forward(self, symbols: Tensor) -> Tensor:
         empty = torch.zeros(len(symbols), self.size, device=symbols.device)
-        return empty.scatter_(1, symbols + self.offsets, 1.0)
+        return empty.scatter_(1, *self.places(symbols))
+
+    def error(self, logits: Tensor, symbols: Tensor) -> Tensor:
+        """The summed binary cross-entropy of logits [N, size]."""
+        return functional.binary_cross_entropy_with_logits(logits, self(symbols), reduction="sum")
+
+    def of_every_class(self, logits: Tensor) -> Tensor:
+        """From [N, size] to a logit for each class: a bit's first class is against its second."""
+        return logits[:, self.columns] * self.signs if len(self.columns) > self.size else logits
 
 
 class Symlog(nn.Module):
@@ -87,7 +113,7 @@ class Encoder(nn.Module):
             self.parts["image"] = image = ImageEncoder(space.image_size, channels, depth)
             self.size += image.size
         if space.classes:
-            one_hot = OneHot(space.classes)
+            one_hot = OneHot(space.classes, size.bits)
             self.parts["symbols"] = nn.Sequential(
                 one_hot, mlp(one_hot.size, hidden, layers, one_hot=one_hot.size)
             )
@@ -114,7 +140,7 @@ class Decoder(nn.Module):
             picture = (space.image_size, channels, size.cnn_depth)
             self.parts["image"] = ImageDecoder(size.features, *picture)
         if space.classes:
-            self.one_hot = OneHot(space.classes)
+            self.one_hot = OneHot(space.classes, size.bits)
             self.parts["symbols"] = mlp(*trunk, self.one_hot.size, one_hot=size.stoch)
         if width := space.width("vector"):
             self.parts["vector"] = mlp(*trunk, width, one_hot=size.stoch)
@@ -135,6 +161,8 @@ class Decoder(nn.Module):
     def forward(self, features: Tensor) -> dict[str, Tensor]:
         """[N, F] to scaled pixels, one-hot logits and the symlog of the vector."""
         decoded = {kind: part(features).float() for kind, part in self.parts.items()}
+        if "symbols" in decoded:
+            decoded["symbols"] = self.one_hot.of_every_class(decoded["symbols"])
         if "vector" in decoded:
             decoded["vector"] = symlog(self.squash.undo(decoded["vector"]))
         return decoded
@@ -146,27 +174,9 @@ class Decoder(nn.Module):
             if isinstance(part, ImageDecoder):
                 total = part.squared_error(features, frames[kind].index_select(0, index))
             elif kind == "symbols":
-                ones = frames[kind][index] + self.one_hot.offsets
-                total = _SymbolError.apply(part(features).float(), ones)
+                total = self.one_hot.error(part(features).float(), frames[kind][index])
             else:
                 target = self.squash(frames[kind][index])
                 total = functional.mse_loss(part(features).float(), target, reduction="sum")
             losses[kind] = total / len(features)
         return losses
-
-
-class _SymbolError(torch.autograd.Function):
-    """Summed binary cross-entropy of logits [N, W] against one-hots, given as their places."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, ones: Tensor) -> Tensor:
-        ctx.save_for_backward(logits, ones)
-        # Softplus, by operations that are several times faster than its own.
-        softplus = logits.relu().sum() - logits.abs().sigmoid_().log_().sum()
-        return softplus - logits.gather(1, ones).sum()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        logits, ones = ctx.saved_tensors
-        error = logits.sigmoid().scatter_add_(1, ones, logits.new_full(ones.shape, -1.0))
-        return error.mul_(gradient), None

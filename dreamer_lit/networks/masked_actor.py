@@ -1,5 +1,7 @@
 """The actor for actions that are masked, or partly discrete and partly continuous."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,6 +14,12 @@ from dreamer_lit.spaces import ActionAdapter
 
 TINY = 1e-8
 FORBIDDEN = -1e9  # a logit
+
+
+def choose(actor: Any, features: Tensor, allowed: Tensor | None, greedy: bool) -> Tensor:
+    """Any actor's action, as an environment takes it: clipped, and within its mask."""
+    masks = () if allowed is None else (allowed,)
+    return actor.act(features, greedy, *masks).clamp(-1, 1)
 
 
 class MaskedActor(Actor):

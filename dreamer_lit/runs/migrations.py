@@ -27,7 +27,13 @@ _IDLE_FLAGS = (
 )
 # Settings that format 1 did not have, at the values that it behaved as.
 _DREAMER: dict[str, dict[str, Any]] = {
-    "size": {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False, "min_std": 0.1},
+    "size": {
+        "prior_modes": 1,
+        "mean_of_symlogs": True,
+        "standardise": False,
+        "bits": False,
+        "min_std": 0.1,
+    },
     "behaviour": {"mixed_dreams": True, "pathwise": 0.0, "replay_critic": 0.0},
 }
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
@@ -42,6 +48,8 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
             tasks[:] = map(_task_of_format_1, tasks)
         _spell_out_dreamer(_arguments(config.get("model")))
+        if str((config.get("exploration") or {}).get("class_path")).endswith(".Reviewer"):
+            _arguments(config["exploration"]).setdefault("counts", False)
         if isinstance(data := config.get("data"), dict):
             data["weighted"] = False
     return config

@@ -16,9 +16,10 @@ class Heads(nn.Module):
         self, space: ObservationAdapter, actions: int, hidden: int, depth: int, count: int
     ) -> None:
         super().__init__()
-        self.encoder = Encoder(
-            space, Architecture(hidden=hidden, coder_layers=1, cnn_depth=depth, standardise=False)
+        size = Architecture(
+            hidden=hidden, coder_layers=1, cnn_depth=depth, standardise=False, bits=False
         )
+        self.encoder = Encoder(space, size)
         self.heads = nn.ModuleList(
             nn.Sequential(
                 nn.Linear(self.encoder.size, hidden),
