@@ -11,6 +11,7 @@ from dreamer_lit.callbacks.frozen_heads import FrozenHeads
 from dreamer_lit.callbacks.gauge import GradingGauge
 from dreamer_lit.callbacks.generated_rehearsal import GeneratedRehearsal
 from dreamer_lit.callbacks.loss_term import LossTerm
+from dreamer_lit.callbacks.plan2explore import Plan2Explore
 from dreamer_lit.callbacks.prediction_map import PredictionMap
 from dreamer_lit.callbacks.probe import Probe
 from dreamer_lit.callbacks.recorder import RunRecorder
@@ -34,6 +35,7 @@ __all__ = [
     "GeneratedRehearsal",
     "GradingGauge",
     "LossTerm",
+    "Plan2Explore",
     "PredictionMap",
     "Probe",
     "ProgressDisplay",

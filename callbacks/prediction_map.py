@@ -1,16 +1,22 @@
 """What the dynamics knows of every cell of the four-room world."""
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 import torch
 from dreamer_lit.callbacks.base import RoundCallback, data_of
+from dreamer_lit.callbacks.reviewer import Reviewer
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import Chunk
 from dreamer_lit.datamodules.suites import four_rooms
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.errors import InputError
 from dreamer_lit.tdmpc.module import TDMPC
+
+ROOMS = (1, 2, 3, 4)
 
 
 class PredictionMap(RoundCallback):
@@ -31,32 +37,53 @@ class PredictionMap(RoundCallback):
         action = torch.eye(agent.actions.size, device=agent.device)[actions]
         predicted = agent.dynamics(state, action).cpu().numpy()
         exact = (four_rooms.nearest_pose(predicted) == following).all(-1)
-        blocked, rooms = (poses == following).all(-1), _rooms(poses)
+        blocked = (poses == following).all(-1)
+        rooms = {f"room {room}": _room_numbers(poses) == room for room in ROOMS}
         error = np.square(predicted - four_rooms.observe(following)).mean(-1)
-        data.progress.record["prediction_map"] = {
+        found = data.progress.record["prediction_map"] = {
             "accuracy": {name: exact[inside].mean().item() for name, inside in rooms.items()},
             "blocked_accuracy": {
                 name: exact[inside & blocked].mean().item() for name, inside in rooms.items()
             },
+            "error": {name: error[inside].mean().item() for name, inside in rooms.items()},
             "visits": _visits(data),
             "familiarity": _as_map(error),
         }
+        for callback in agent.trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(callback, Reviewer) and data.progress.phase > 0:
+                found["went_back"] = _went_back(data, callback.lanes)
 
 
-def _rooms(poses: np.ndarray) -> dict[str, np.ndarray]:
-    """For each room, which of the poses lie in it."""
-    numbers = np.array([four_rooms.room_of(x, y) for x, y, _ in poses])
-    return {f"room {room}": numbers == room for room in (1, 2, 3, 4)}
+def _room_numbers(poses: np.ndarray) -> np.ndarray:
+    return np.array([four_rooms.room_of(x, y) for x, y, _ in poses])
+
+
+def _played(data: ReplayDataModule) -> Iterator[tuple[Chunk, np.ndarray]]:
+    """Each stored chunk with its rows' rooms, the prefill left out."""
+    for chunk in data.replay.chunks.values():
+        if chunk.frames and not chunk.origin.prefill:
+            frames = data.observations.unpack(list(map(data.replay.pool.decode, chunk.frames)))
+            yield chunk, _room_numbers(four_rooms.nearest_pose(frames["vector"].numpy()))
 
 
 def _visits(data: ReplayDataModule) -> dict[str, int]:
-    """Stored rows in each room, the prefill left out. It shows whether a reviewer walks back."""
-    played = (chunk for chunk in data.replay.chunks.values() if not chunk.origin.prefill)
-    frames = [data.replay.pool.decode(frame) for chunk in played for frame in chunk.frames]
-    if not frames:
-        return {}
-    poses = four_rooms.nearest_pose(data.observations.unpack(frames)["vector"].numpy())
-    return {name: int(inside.sum()) for name, inside in _rooms(poses).items()}
+    counts = Counter(room for _, rooms in _played(data) for room in rooms.tolist())
+    return {f"room {room}": counts[room] for room in ROOMS} if counts else {}
+
+
+def _went_back(data: ReplayDataModule, lanes: int) -> float:
+    """The share of the reviewer's episodes that enter a room in which an earlier task began."""
+    earlier = []
+    for task in range(min(data.current_tasks)):
+        with closing(data.make_environment(task)) as environment:
+            earlier.append(four_rooms.room_of(*environment.env.unwrapped.start))  # type: ignore[attr-defined]
+    episodes, returned = set(), set()
+    for chunk, rooms in _played(data):
+        if chunk.origin.lane < lanes:
+            numbers = chunk.rows["episode"][: len(rooms)]
+            episodes.update(numbers[~chunk.rows["first"][: len(rooms)]].tolist())
+            returned.update(numbers[np.isin(rooms, earlier)].tolist())
+    return len(returned & episodes) / max(len(episodes), 1)
 
 
 def _as_map(error: np.ndarray) -> list[list[float | None]]:

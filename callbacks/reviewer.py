@@ -1,6 +1,7 @@
 """DRAGO's reviewer: a second planner that walks back to what the old model knew."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative
 from dreamer_lit.randomness import stream
+from dreamer_lit.tdmpc.counts import CellCounts, HashCounts
 from dreamer_lit.tdmpc.module import TDMPC
 from dreamer_lit.tdmpc.networks import Dynamics
 
@@ -95,13 +97,15 @@ class Reviewer(ReviewReward):
 
     Args:
         share: The share of the environments that it plays. Their steps count toward the budget.
+        counts: In planning, divide a positive reward by the root of one more than its visits to
+            that state in this task. Off a grid, a pseudo-count stands in for them.
     """
 
-    def __init__(self, penalty: float = 0.5, share: float = 0.5) -> None:
+    def __init__(self, penalty: float = 0.5, share: float = 0.5, counts: bool = True) -> None:
         super().__init__(penalty)
         require_fraction(share=share)
-        self.share = share
-        self.heads: nn.Module | None = None
+        self.share, self.counts = share, counts
+        self.heads: Any = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
@@ -116,18 +120,23 @@ class Reviewer(ReviewReward):
     def review(self, data: ReplayDataModule) -> None:
         if self.heads is not None:
             return
-        agent = self.agent
+        agent, grid = self.agent, self.agent.learner.grid
         with stream(data.seed, self.part, data.progress.phase):
             self.heads = agent.new_heads()
+            visits = CellCounts(grid) if grid else HashCounts(agent.state_size)
+        self.visits = visits.to(agent.device)
         self.optimizer = agent.adam(self.heads, agent.learner.learning_rate, agent.learner.clip)
         if "heads" in self._saved:
             self.heads.load_state_dict(self._saved.pop("heads"))
             load_moments(self.optimizer, self._saved.pop("optimizer"))
+        if "visits" in self._saved:
+            self.visits.load_state_dict(self._saved.pop("visits"))
         agent.collection_policy = self
 
     def learn(self, steps: Transitions) -> None:
         super().learn(steps)
         if self.heads is not None:
+            self.visits.calibrate(self.heads.features(steps.state))
             steps = steps._replace(reward=self.reward(steps))
             with self.agent.precision():
                 self.agent.update_heads(self.heads, steps, self.optimizer)
@@ -148,13 +157,23 @@ class Reviewer(ReviewReward):
             seen, memory = (
                 {key: value[lanes] for key, value in part.items()} for part in (frames, state)
             )
-            action, memory = self.agent.act(seen, first[lanes], memory, greedy, heads)
+            with self._counting(seen) if heads and self.counts else nullcontext():
+                action, memory = self.agent.act(seen, first[lanes], memory, greedy, heads)
             actions.append(action)
             plans.append(memory["plan"])
         return torch.cat(actions), {"plan": torch.cat(plans)}
 
+    def _counting(self, frames: Frames) -> AbstractContextManager:
+        """Count these visits. Within, the reward head pays less where there have been many."""
+
+        def fade(head: nn.Module, inputs: tuple[Tensor, Tensor], reward: Tensor) -> Tensor:
+            return reward.minimum(reward * (self.visits(inputs[0]) + 1).rsqrt())
+
+        self.visits.add(self.heads.features(self.agent.states(frames)))
+        return self.heads.reward.register_forward_hook(fade)
+
     def state_dict(self) -> dict[str, Any]:
         if self.heads is None:
             return super().state_dict()
-        own = {"heads": self.heads.state_dict(), "optimizer": self.optimizer.state_dict()}
+        own = {name: getattr(self, name).state_dict() for name in ("heads", "optimizer", "visits")}
         return super().state_dict() | own

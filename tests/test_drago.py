@@ -28,6 +28,7 @@ from dreamer_lit.__main__ import main
 from dreamer_lit.batch import Transitions
 from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter
+from dreamer_lit.tdmpc.counts import CellCounts, HashCounts
 from dreamer_lit.tdmpc.ensemble import EnsembleDynamics
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.planner import mppi
@@ -66,6 +67,42 @@ def test_the_planner_finds_each_environments_best_first_action(space):
 def test_the_reviewers_reward():
     old, now = torch.tensor([5.0, 5 + math.log(3) / 4]), torch.tensor([5.0, 5 - math.log(3)])
     assert review_reward(old, now, torch.tensor(5.0), 0.5).tolist() == pytest.approx([0.25, 0.625])
+
+
+def test_each_pose_has_a_count_of_its_own():
+    counts, features = CellCounts((27, 27, 4)), make_features(3, (27, 27, 4))
+    poses = features(torch.from_numpy(four_rooms.observe(four_rooms.all_transitions()[0][::3])))
+    counts.add(poses)
+    counts.add(poses[[5, 5, 9]])
+    expected = torch.ones(len(poses)).index_put([torch.tensor([5, 9])], torch.tensor([3.0, 2.0]))
+    assert torch.equal(counts(poses), expected)
+
+
+def test_a_pseudo_count_is_high_near_visited_states_alone():
+    torch.manual_seed(0)
+    counts, states = HashCounts(6), 100 + torch.randn(500, 6) * torch.logspace(-2, 1, 6)
+    counts.calibrate(states)
+    counts.add(states[0].expand(50, -1))
+    counts.calibrate(2 * states)
+    near = counts(states[0].lerp(states[1:], 0.01))
+    assert near.mean() > 25 and counts(states[1:]).mean() < 1
+
+
+@pytest.mark.parametrize("base", [TDMPC, PETS])
+@pytest.mark.parametrize("paid, planned", [(2.0, 1.0), (-2.0, -2.0)])
+def test_visits_fade_only_a_positive_reward_and_only_in_planning(base, paid, planned):
+    data = collected(["FourRooms-room1-v0"], 8)
+    agent = base(LearnerSettings(8, (27, 27, 4))).build(data.observations, data.actions)
+    reviewer = callbacks.Reviewer()
+    reviewer.on_train_start(None, agent)
+    reviewer.review(data)
+    reviewer.heads.reward.net[-1].bias.data.fill_(paid)
+    state, action = torch.zeros(3, 3), torch.eye(3)
+    seen, unseen = (reviewer.heads.features(each) for each in (state, state + 0.5))
+    with reviewer._counting({"vector": state}):
+        assert reviewer.heads.reward(seen, action).tolist() == [planned] * 3
+        assert reviewer.heads.reward(unseen, action).tolist() == [paid] * 3
+    assert reviewer.heads.reward(seen, action).tolist() == [paid] * 3
 
 
 @pytest.mark.parametrize("kind", [callbacks.SyntheticRehearsal, callbacks.EWC])
@@ -107,6 +144,8 @@ def test_no_old_transition_survives_and_the_model_does_not_grow(tmp_path):
     assert_same_run(whole, parts, has_replay=False)
     sizes = [(whole / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (0, 3)]
     assert sizes[1] < 1.01 * sizes[0] and "heads" not in checkpoint(whole)["callbacks"]["Reviewer"]
+    went_back = [row.get("prediction_map", {}).get("went_back") for row in rows(whole)[1::2]]
+    assert went_back == [None, 0, 0, 0]  # 16 steps reach no door
     assert {"rehearsal", "vae", "review_reward"} <= set(rows(whole)[-1]["losses"])
     main(["report", str(whole), f"--out={tmp_path / 'out'}", "--animations=false"])
     assert "Exact predictions" in (tmp_path / "out" / "index.html").read_text()
@@ -200,6 +239,7 @@ def test_grid_features_round_to_the_nearest_cell():
     state = torch.tensor([[-0.4, 0.9], [-3.0, -0.6]])
     assert features.nearest(state).tolist() == [[-0.5, 0], [-1, -1]]
     assert features(state).tolist() == [[-0.5, 0, 0, 1, 0, 0, 0, 1], [-1, -1, 1, 0, 0, 0, 1, 0]]
+    assert make_features(2, (4, 2), raw=True)(state).tolist() == [[-0.5, 0], [-1, -1]]
     with pytest.raises(InputError, match="2 entries, but a state has 3"):
         make_features(3, (4, 2))
 
@@ -246,4 +286,5 @@ def test_td_mpc_learns_the_first_room(tmp_path):
     main(["fit", "--config=naive_continual", ROOMS[0], *task, *rounds, f"--run_dir={tmp_path}"])
     assert summary(tmp_path)["fresh_return"]["FourRooms-room1-v0"] > 100  # random play gets 5
     known = rows(tmp_path)[-1]["prediction_map"]
-    assert known["accuracy"]["room 1"] > 0.7 and max(known["visits"].values()) > 1600
+    assert known["accuracy"]["room 1"] > 0.8 and known["accuracy"]["room 4"] < 0.5
+    assert 1400 < known["visits"]["room 1"] <= 1632

@@ -54,7 +54,18 @@ class GridFeatures(Features):
         return features.scatter_(-1, cell.long() + self.offsets, 1.0)
 
 
-def make_features(state_size: int, grid: Sequence[int] | None) -> Features:
+class Coordinates(GridFeatures):
+    """A state rounded to its grid, and no more."""
+
+    def __init__(self, grid: Sequence[int]) -> None:
+        super().__init__(grid)
+        self.size = len(grid)
+
+    def forward(self, state: Tensor) -> Tensor:
+        return self.nearest(state)
+
+
+def make_features(state_size: int, grid: Sequence[int] | None, raw: bool = False) -> Features:
     if grid is None:
         return Features(state_size)
     if len(grid) != state_size:
@@ -62,4 +73,4 @@ def make_features(state_size: int, grid: Sequence[int] | None) -> Features:
             f"learner.grid has {len(grid)} entries, but a state has {state_size} elements. "
             "Give one for each, or null."
         )
-    return GridFeatures(grid)
+    return Coordinates(grid) if raw else GridFeatures(grid)

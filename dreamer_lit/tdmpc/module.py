@@ -13,7 +13,7 @@ from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.randomness import stream
-from dreamer_lit.tdmpc.networks import Dynamics, TaskHeads
+from dreamer_lit.tdmpc.networks import Dynamics, GridDynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
 
@@ -56,7 +56,8 @@ class TDMPC(Agent):
         self.dynamics, self.heads = self.new_dynamics(), self.new_heads()
 
     def new_dynamics(self) -> Dynamics:
-        return Dynamics(self.state_size, self.actions.size, self.learner).to(self.device)
+        kind = GridDynamics if self.learner.grid and self.learner.raw_grid else Dynamics
+        return kind(self.state_size, self.actions.size, self.learner).to(self.device)
 
     def new_heads(self) -> nn.Module:
         return TaskHeads(self.state_size, self.actions, self.learner).to(self.device)

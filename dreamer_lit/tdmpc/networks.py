@@ -35,7 +35,7 @@ class Dynamics(nn.Module):
 
     def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
         super().__init__()
-        self.features = make_features(state_size, settings.grid)
+        self.features = make_features(state_size, settings.grid, settings.raw_grid)
         self.net = elu_mlp(self.features.size + action_size, settings.hidden, state_size)
         self.register_buffer("unit", torch.zeros(state_size))
 
@@ -71,6 +71,28 @@ class Dynamics(nn.Module):
                 decay ** (t - 1) * (unbroken[t - 1] * self.error(predicted, states[t])).mean()
             )
         return STATE_WEIGHT * torch.stack(errors).mean()
+
+
+class BothSigns(nn.Module):
+    def forward(self, value: Tensor) -> Tensor:
+        return torch.cat([value, -value], -1).relu()
+
+
+class GridDynamics(Dynamics):
+    """DRAGO's network for its grid. It outputs the next state itself, in the state's own units."""
+
+    def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
+        super().__init__(state_size, action_size, settings)
+        hidden = settings.hidden
+        self.net = nn.Sequential(
+            *(nn.Linear(state_size + action_size, hidden), BothSigns()),
+            *(nn.Linear(2 * hidden, hidden), BothSigns()),
+            nn.Linear(2 * hidden, state_size),
+        )
+        self.unit.fill_(1.0)
+
+    def forward(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.net(torch.cat([self.features(state), action], -1)).float().tanh()
 
 
 class ActionValue(nn.Module):

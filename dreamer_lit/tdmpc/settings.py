@@ -46,6 +46,8 @@ class LearnerSettings:
         hidden: Width of every hidden layer.
         grid: For a world of cells, how many values each state element takes. Value k of n must be
             observed as 2k/n - 1. Planned and generated states are then rounded to real ones.
+        raw_grid: Show the dynamics a grid's coordinates alone, as DRAGO's paper does. Otherwise it
+            sees one-hots of them too, which hardly interfere, so that little is forgotten.
         learning_rate: Adam's step size.
         clip: Largest gradient norm.
         discount: Gamma.
@@ -55,6 +57,7 @@ class LearnerSettings:
 
     hidden: int = 96
     grid: tuple[int, ...] | None = None
+    raw_grid: bool = False
     learning_rate: float = 2e-3
     clip: float = 10.0
     discount: float = 0.95

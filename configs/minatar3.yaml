@@ -1,0 +1,7 @@
+# Three MinAtar games, at 200,000 steps each.
+kind: benchmark
+data:
+  tasks: [MinAtar/Breakout-v1, MinAtar/SpaceInvaders-v1, MinAtar/Freeway-v1]
+task_switch:
+  class_path: FixedBudget
+  init_args: {max_steps: 176000}  # and 24,000 of prefill

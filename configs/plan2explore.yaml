@@ -1,0 +1,4 @@
+# The default method, with Plan2Explore's bonus for finding a first reward.
+kind: method
+method: plan2explore
+exploration: Plan2Explore
