@@ -20,6 +20,12 @@ def test_spaces_and_suites_set_the_defaults():
     }
 
 
+def test_a_board_gets_a_wider_model_than_a_table():
+    lake, game = on("FrozenLake"), on("MinAtar/Freeway-v1")
+    assert [x["model.size.hidden"] for x in (lake, game)] == [64, 192]
+    assert game["model.behaviour.discount"] == 0.99
+
+
 def test_any_other_setting_replaces_them():
     assert on("Pendulum", "--model.size.deter=7")["model.size.deter"] == 7
     assert on("Pendulum", "--data.num_envs=200")["data.prefill_steps"] == 200 * 16

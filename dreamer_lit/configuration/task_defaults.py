@@ -28,6 +28,20 @@ STATES = {
 NARROW = {"model.size.deter": 64, "model.size.hidden": 64}
 # Only a few symbols. The actor must not settle before the model has learned the odds.
 TABULAR = {"model.behaviour.learning_rate": 5e-4}
+# Many symbols, such as a game's board. The model needs more room, and more varied batches.
+BOARDS = {
+    "model.size.hidden": 192,
+    "model.size.latents": 16,
+    "model.world.learning_rate": 3e-3,
+    "model.behaviour.entropy": 1e-2,
+    "model.behaviour.horizon": 8,
+    "model.behaviour.replay_critic": 0.6,
+    "data.batch_size": 32,
+    "data.sequence_length": 12,
+    "data.burn_in": 4,
+    "data.pattern.steps_per_update": 20,
+    "data.steps_per_round": 8000,
+}
 # Real-valued states never repeat, so a long prefill explores no better than a new actor.
 VECTORS = {
     "model.behaviour.entropy": 1e-3,
@@ -85,4 +99,4 @@ def _for_spaces(observations: ObservationAdapter, actions: ActionAdapter) -> dic
     narrow = NARROW if inputs <= FEW_INPUTS and actions.discrete else {}
     if observations.width("vector"):
         return STATES | narrow | VECTORS | continuous
-    return STATES | narrow | ({} if inputs > MANY_INPUTS else TABULAR) | continuous
+    return STATES | narrow | (BOARDS if inputs > MANY_INPUTS else TABULAR) | continuous

@@ -163,8 +163,8 @@ class FusedRSSM(RSSM):
         return torch.cat([starts[None], State(deter, stoch).features]), action
 
     def divergences(self, posterior: Tensor, deter: Tensor) -> tuple[Tensor, Tensor]:
-        is_standard = LOSSES.is_in_force() and not overrides(self, "prior", *_STEP_METHODS.split())
-        if not (is_standard and accepts(posterior, deter)):
+        suits = accepts(posterior, deter) and LOSSES.is_in_force()
+        if not suits or overrides(self, "prior", *_STEP_METHODS.split()):
             return super().divergences(posterior, deter)
         logits = self.prior_net(deter).float()
         return Divergences.apply(logits, posterior, self.modes, float(self.uniform_mix))
