@@ -12,7 +12,7 @@ run: .venv/core  ## the four-task chain with dream rehearsal; pass options in AR
 setup: .venv/core
 
 test: .venv/everything
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/everything
 	$(BIN)/ruff check .

@@ -74,7 +74,7 @@ def _visits(data: ReplayDataModule) -> dict[str, int]:
 def _went_back(data: ReplayDataModule, lanes: int) -> float:
     """The share of the reviewer's episodes that enter a room in which an earlier task began."""
     earlier = []
-    for task in range(min(data.current_tasks)):
+    for task in data.earlier_tasks:
         with closing(data.make_environment(task)) as environment:
             earlier.append(four_rooms.room_of(*environment.env.unwrapped.start))  # type: ignore[attr-defined]
     episodes, returned = set(), set()

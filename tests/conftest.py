@@ -9,6 +9,12 @@ from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 
 torch.set_num_threads(1)
 TRAINER_DEFAULTS["accelerator"] = "cpu"  # exact repeats need it; test_gpu.py asks for CUDA itself
+SLOWEST = ("standin_gpu", "resume", "workers", "known_optimum", "generation", "sweep")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
 
 
 @pytest.fixture(autouse=True)

@@ -175,6 +175,12 @@ def test_what_each_arm_keeps_at_a_boundary(tmp_path, method, kept):
     assert moved["heads.policy.0.weight"] and moved["dynamics.net.0.weight"] != kept
 
 
+def test_a_reviewer_that_starts_in_an_earlier_room_has_gone_back(tmp_path):
+    chain = "--data.tasks=[FourRooms-1to2-v0, FourRooms-room1-v0]"
+    run = fit(tmp_path, "--config=drago", *ROOMS, chain, "--data.schedule.reverse=true")
+    assert rows(run)[-1]["prediction_map"]["went_back"] == 1
+
+
 def test_a_branch_gives_every_optimiser_its_new_rate(tmp_path):
     source = fit(
         tmp_path / "source",
