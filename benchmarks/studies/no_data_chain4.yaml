@@ -1,6 +1,6 @@
-# chain4 with no stored data, on study4's budgets.
+# chain4 with no stored data, on study4's budgets. Tuned on seed 1.
 out: ../results/no_data/chain4
-seeds: [1]
+seeds: [2, 3, 4]
 config:
   - task_switch:
       class_path: FixedBudget

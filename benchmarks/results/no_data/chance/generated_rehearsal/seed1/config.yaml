@@ -64,6 +64,7 @@ model:
       prior_modes: 4
       mean_of_symlogs: false
       standardise: true
+      bits: true
     world:
       learning_rate: 0.002
       adam_eps: 1.0e-08

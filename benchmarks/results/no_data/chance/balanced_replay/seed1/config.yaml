@@ -1,5 +1,5 @@
 format_version: 2
-method: generated_rehearsal
+method: balanced_replay
 seed_everything: 1
 trainer:
   accelerator: auto
@@ -47,8 +47,8 @@ model:
   class_path: dreamer_lit.Dreamer
   init_args:
     size:
-      deter: 256
-      hidden: 192
+      deter: 128
+      hidden: 128
       latents: 12
       classes: 16
       cnn_depth: 8
@@ -64,10 +64,11 @@ model:
       prior_modes: 4
       mean_of_symlogs: false
       standardise: true
+      bits: true
     world:
-      learning_rate: 0.005
+      learning_rate: 0.002
       adam_eps: 1.0e-08
-      adam_betas: [0.8, 0.9]
+      adam_betas: [0.9, 0.99]
       clip: 100.0
       dynamics_scale: 0.5
       representation_scale: 0.1
@@ -75,16 +76,16 @@ model:
       dynamics_free_nats: 0.0
       vector_scale: 50.0
     behaviour:
-      learning_rate: 0.0007
+      learning_rate: 0.0005
       adam_eps: 1.0e-05
       adam_betas: [0.9, 0.999]
       clip: 100.0
-      starts: 176
+      starts: 96
       context: null
-      horizon: 5
+      horizon: 15
       temperature: 1.0
       mixed_dreams: false
-      discount: 0.95
+      discount: 0.99
       return_lambda: 0.95
       pathwise: 0.9
       entropy: 0.005
@@ -100,10 +101,8 @@ model:
     critic: null
 data:
   tasks:
-  - MiniGrid-DoorKey-5x5-v0
-  - MiniGrid-SimpleCrossingS9N1-v0
-  - MiniGrid-LavaGapS5-v0
-  - MiniGrid-MultiRoom-N2-S4-v0
+  - Optimum-Risk-v0
+  - Optimum-Patience-v0
   schedule:
     class_path: dreamer_lit.datamodules.Sequential
     init_args:
@@ -126,12 +125,12 @@ data:
   explorer:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batches:
-    batch_size: 24
-    sequence_length: 14
-    burn_in: 14
+    batch_size: 16
+    sequence_length: 16
+    burn_in: 8
     weighted: true
   retention:
-    class_path: dreamer_lit.datamodules.CurrentPhase
+    class_path: dreamer_lit.datamodules.Unbounded
   sampler:
     class_path: dreamer_lit.datamodules.BalancedSampler
     init_args:
@@ -147,13 +146,7 @@ report: false
 transfer: null
 freeze: null
 rehearsal: null
-consolidation:
-  class_path: dreamer_lit.callbacks.GeneratedRehearsal
-  init_args:
-    rows: 16384
-    prior_updates: 600
-    cloning_updates: 150
-    episodes: 32
+consolidation: null
 exploration: null
 prediction_map: null
 frozen_heads: null
@@ -170,14 +163,15 @@ evaluation:
   class_path: dreamer_lit.callbacks.Evaluation
   init_args:
     episodes: 30
-    fresh_episodes: 100
+    fresh_episodes: 1000
     every: 1
     greedy: true
     max_steps: 27000
     unreached_episodes: 5
 probe: null
 task_switch:
-  class_path: dreamer_lit.callbacks.FixedBudget
+  class_path: dreamer_lit.callbacks.UntilCompetent
   init_args:
-    max_steps: 150000
-    by_phase: [14400, 62400, 9600, 24000]
+    max_steps: 9600
+    rounds: 3
+    min_steps: 0
