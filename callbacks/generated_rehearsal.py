@@ -192,9 +192,10 @@ class GeneratedRehearsal(Consolidation):
             outlines = {task: Outline(*outline) for task, outline in saved["outlines"].items()}
             with stream(0, self.part):
                 self.generator = Generator(agent, outlines)
+            # Every weight must be there. A buffer that follows from the spaces need not be.
             tensors = self.generator.tensors()
-            for name, tensor in saved["generator"].items():
-                tensors[name].copy_(tensor)
+            for name in saved["generator"].keys() | self.generator.state_dict().keys():
+                tensors[name].copy_(saved["generator"][name])
             self._saved = {}
 
 

@@ -17,6 +17,7 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.tdmpc.module import TDMPC
 
 ROOMS = (1, 2, 3, 4)
+Played = tuple[Chunk, np.ndarray]
 
 
 class PredictionMap(RoundCallback):
@@ -37,8 +38,9 @@ class PredictionMap(RoundCallback):
         action = torch.eye(agent.actions.size, device=agent.device)[actions]
         predicted = agent.dynamics(state, action).cpu().numpy()
         exact = (four_rooms.nearest_pose(predicted) == following).all(-1)
-        blocked = (poses == following).all(-1)
-        rooms = {f"room {room}": _room_numbers(poses) == room for room in ROOMS}
+        blocked, numbers = (poses == following).all(-1), _room_numbers(poses)
+        rooms = {f"room {room}": numbers == room for room in ROOMS}
+        played = list(_played(data))
         error = np.square(predicted - four_rooms.observe(following)).mean(-1)
         found = data.progress.record["prediction_map"] = {
             "accuracy": {name: exact[inside].mean().item() for name, inside in rooms.items()},
@@ -46,19 +48,19 @@ class PredictionMap(RoundCallback):
                 name: exact[inside & blocked].mean().item() for name, inside in rooms.items()
             },
             "error": {name: error[inside].mean().item() for name, inside in rooms.items()},
-            "visits": _visits(data),
+            "visits": _visits(played),
             "familiarity": _as_map(error),
         }
         for callback in agent.trainer.callbacks:  # type: ignore[attr-defined]
             if isinstance(callback, Reviewer) and data.progress.phase > 0:
-                found["went_back"] = _went_back(data, callback.lanes)
+                found["went_back"] = _went_back(data, played, callback.lanes)
 
 
 def _room_numbers(poses: np.ndarray) -> np.ndarray:
     return np.array([four_rooms.room_of(x, y) for x, y, _ in poses])
 
 
-def _played(data: ReplayDataModule) -> Iterator[tuple[Chunk, np.ndarray]]:
+def _played(data: ReplayDataModule) -> Iterator[Played]:
     """Each stored chunk with its rows' rooms, the prefill left out."""
     for chunk in data.replay.chunks.values():
         if chunk.frames and not chunk.origin.prefill:
@@ -66,19 +68,19 @@ def _played(data: ReplayDataModule) -> Iterator[tuple[Chunk, np.ndarray]]:
             yield chunk, _room_numbers(four_rooms.nearest_pose(frames["vector"].numpy()))
 
 
-def _visits(data: ReplayDataModule) -> dict[str, int]:
-    counts = Counter(room for _, rooms in _played(data) for room in rooms.tolist())
+def _visits(played: list[Played]) -> dict[str, int]:
+    counts = Counter(room for _, rooms in played for room in rooms.tolist())
     return {f"room {room}": counts[room] for room in ROOMS} if counts else {}
 
 
-def _went_back(data: ReplayDataModule, lanes: int) -> float:
+def _went_back(data: ReplayDataModule, played: list[Played], lanes: int) -> float:
     """The share of the reviewer's episodes that enter a room in which an earlier task began."""
     earlier = []
     for task in data.earlier_tasks:
         with closing(data.make_environment(task)) as environment:
             earlier.append(four_rooms.room_of(*environment.env.unwrapped.start))  # type: ignore[attr-defined]
     episodes, returned = set(), set()
-    for chunk, rooms in _played(data):
+    for chunk, rooms in played:
         if chunk.origin.lane < lanes:
             numbers = chunk.rows["episode"][: len(rooms)]
             episodes.update(numbers[~chunk.rows["first"][: len(rooms)]].tolist())
