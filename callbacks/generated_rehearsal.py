@@ -1,6 +1,6 @@
 """Generated rehearsal: old tasks are kept by episodes that a frozen agent makes up."""
 
-import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import torch
 from dreamer_lit.callbacks.base import Consolidation, data_of
 from dreamer_lit.callbacks.fidelity import fidelity
 from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules.replay.chunks import Chunk
 from dreamer_lit.datamodules.replay.sequences import (
     Window,
+    advice_for,
     draw_windows,
     long_enough,
     stack_windows,
@@ -17,31 +19,36 @@ from dreamer_lit.datamodules.replay.sequences import (
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor, nn
 
-from dreamer_lit.dreamer.generator import Generator, Outline, States
+from dreamer_lit.batch import Batch
+from dreamer_lit.dreamer.generator import Generator, Outline, States, draw_equally
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_non_negative, require_positive
 from dreamer_lit.grading.imitation import imitation_loss
-from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.categorical import sample_one_hot
+from dreamer_lit.networks.rssm import State
 from dreamer_lit.randomness import stream
 
 LONGEST_EPISODE = 1001  # rows; a longer one is cut
 ROUNDS_OF_A_LOAN = 2
+EXPLORER_WEIGHT = 0.1  # of a new task's real row in the imitation, beside a generated one
+SETTLING_BATCH, SETTLING_BOOST = 512, 3  # rows; its first step size, in cloning rates
 FIT_WINDOW, WINDOWS_AT_ONCE = 64, 16
 STARTS_SHARE = 8  # one in this many of the prior's rows opens an episode
-CLONING_ROWS, CLONING_RATE = 256, 3e-4
+MIDWAY_SHARE = 2  # and for stretches, one in this many opens a sequence midway
+STRETCH, STRETCHES_TO_A_START = 32, 4  # rows; one stretch in so many opens an episode
 
 
 class GeneratedRehearsal(Consolidation):
     """Every other round, lends the replay new episodes of every task whose phase has ended.
 
-    After each round, the actor imitates the frozen one on them. At each boundary, a copy of the
-    agent replaces the one that generates.
+    On those rows the actor imitates the frozen one. At each boundary, a copy of the agent replaces
+    the one that generates.
 
     Args:
         rows: Generated rows at a time, however many tasks there are.
-        prior_updates: Updates that fit the generator's prior at a boundary.
-        cloning_updates: Updates of that imitation in a round. It is meant to keep the actor from
-            exploiting the generator's errors.
+        prior_updates: Updates that fit the generator's prior at a boundary, and settle the actor.
+        cloning_rate: The actor's step size in that imitation. With 0, it learns from generated rows
+            as from real ones, in dreams, and may exploit the generator's errors.
         episodes: Episodes of each task behind the fidelity gauge; 0 turns it off.
     """
 
@@ -52,16 +59,17 @@ class GeneratedRehearsal(Consolidation):
         self,
         rows: int = 16_384,
         prior_updates: int = 600,
-        cloning_updates: int = 150,
+        cloning_rate: float = 3e-4,
         episodes: int = 32,
     ) -> None:
         require_positive(rows=rows, prior_updates=prior_updates)
-        require_non_negative(cloning_updates=cloning_updates, episodes=episodes)
+        require_non_negative(cloning_rate=cloning_rate, episodes=episodes)
         self.rows, self.prior_updates, self.episodes = rows, prior_updates, episodes
-        self.cloning_updates = cloning_updates
+        self.cloning_rate = cloning_rate
         self.generator: Generator | None = None
         self._saved: dict[str, Any] = {}
         self._lent_in: int | None = None
+        self._meets_new_task = False
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
@@ -69,10 +77,19 @@ class GeneratedRehearsal(Consolidation):
             raise InputError("GeneratedRehearsal needs a decoder with a `forward`.")
         self.restore(pl_module)
         self._lent_in = None
-        self._optimizer = pl_module.adam(pl_module.actor, CLONING_RATE, pl_module.behaviour.clip)
+        self.agent = pl_module
+        self._optimizer = pl_module.adam(
+            pl_module.actor, self.cloning_rate, pl_module.behaviour.clip
+        )
+        self._optimizer.param_groups[0]["name"] = "cloning"  # of its loss scale
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.lend(data_of(trainer))
+        self.lend(data := data_of(trainer))
+        if self.generator and self.cloning_rate:
+            is_new = self.generator.outlines.keys().isdisjoint(data.current_tasks)
+            self._meets_new_task = is_new and data.progress.phase_round == 0
+            self._optimizer.state.clear()  # so that checkpoints need not hold it
+            self.agent.add_loss("cloning", self._cloning_loss, self._optimizer)
 
     def lend(self, data: ReplayDataModule) -> None:
         """This round's rows follow from the seed and the generator, so they are never stored."""
@@ -89,44 +106,45 @@ class GeneratedRehearsal(Consolidation):
         """Half of each task's sequences explore, and stand in for its prefill."""
         longest = max(generator.outlines[task].longest for task in tasks)
         length = max(longest, 8 * data.batches.sequence_length)
+        if stretches := _in_stretches(generator, data):
+            length = max(STRETCH, 2 * data.batches.sequence_length)
         pairs = max(1, round(rows / (2 * length * len(tasks))))
         lanes = [task for task in tasks for _ in range(2 * pairs)]
         explores = [False, True] * (len(lanes) // 2)
-        batch = generator(data.simulators.views, lanes, length, explores)
+        midway = [stretches and n // 2 % STRETCHES_TO_A_START > 0 for n in range(2 * pairs)]
+        batch = generator(
+            data.simulators.views, lanes, length, explores, midway=midway * len(tasks)
+        )
+        if self.cloning_rate and batch.advice is not None:  # a task that is back is free to improve
+            batch.advice[:, np.isin(lanes, data.current_tasks)] = torch.nan
+        else:
+            batch = batch._replace(advice=None)
         data.replay.add_generated(batch, lanes, explores)
 
-    def on_round_end(
-        self, agent: Dreamer, data: ReplayDataModule, rng: np.random.Generator
-    ) -> None:
-        """The actor copies the frozen one on earlier tasks, and itself on the current one."""
-        if not (old := self.generator) or not self.cloning_updates or "actor" in agent.frozen:
-            return
-        catalogue = data.catalogue()
-        is_current = np.isin(catalogue["task"], data.current_tasks)
-        if is_current.all() or not is_current.any():
-            return
-        count = -(-self.rows // (4 * data.batches.sequence_length))
-        earlier = data.sample_from(catalogue[~is_current], rng, count)
-        current = agent.filter(data.sample_from(catalogue[is_current], rng, -(-count // 4)))
-        current = current.flatten(0, 1).float()
-        # A teacher, states as it sees them, and the same as the agent does.
-        lessons: list[tuple[Actor, Tensor, Tensor]] = [
-            (old.actor, old.filter(earlier).flatten(0, 1), agent.filter(earlier).flatten(0, 1)),
-            (copy.deepcopy(agent.actor), current, current),
-        ]
-        self._optimizer.state.clear()  # so that checkpoints need not hold it
-        for _ in range(self.cloning_updates):
-            states, actions = [], []
-            for teacher, theirs, ours in lessons:
-                size = CLONING_ROWS * len(ours) // len(lessons[0][1])
-                rows = torch.randint(len(ours), (size,), device=agent.device)
-                with torch.no_grad():
-                    actions.append(teacher.act(theirs[rows]))
-                states.append(ours[rows])
-            action = torch.cat(actions)
-            loss = imitation_loss(agent, torch.cat(states), action, torch.ones_like(action[:, 0]))
-            agent.optimize(loss, self._optimizer)
-            agent.loss_log.add({"cloning": loss})
+    def _generate_openings(self, generator: Generator, data: ReplayDataModule, task: int) -> None:
+        """Single rows, since long sequences would give few."""
+        midway = [False] * max(1, self.rows // 32)
+        if _in_stretches(generator, data):
+            midway += [True] * (8 * len(midway))
+        lanes = [task] * len(midway)
+        batch = generator(data.simulators.views, lanes, 1, midway=midway)
+        data.replay.add_generated(batch, lanes, [False] * len(lanes))
+
+    def _cloning_loss(self, batch: Batch, features: Tensor) -> Tensor:
+        """It trains the world model too, whose states must keep what the teacher acted on."""
+        if "actor" in self.agent.frozen:
+            return features.new_zeros(())
+        advice = torch.zeros_like(batch.action) if batch.advice is None else batch.advice
+        weight = (batch.is_advised & ~batch.terminal).float()
+        if self._meets_new_task:
+            # The teacher's certainty spreads to a new task's states, and a policy gradient
+            # vanishes there. Imitating the explorer leaves the actor undecided on them.
+            played = ~batch.is_advised & ~batch.first.roll(-1, 0)
+            played[-1] = False
+            advice = batch.action.roll(-1, 0).where(played[..., None], advice)
+            weight = weight + EXPLORER_WEIGHT * played
+        rows = (part.flatten(0, 1) for part in (features, advice.nan_to_num(), weight))
+        return imitation_loss(self.agent, *rows)
 
     def on_phase_end(self, agent: Dreamer, data: ReplayDataModule) -> None:
         with (
@@ -140,17 +158,31 @@ class GeneratedRehearsal(Consolidation):
                 data.replay.drop_generated()
                 if old and task in old.outlines:
                     self._generate(old, data, [task], self.rows // 2)
-                    lanes = [task] * max(1, self.rows // 32)  # long episodes would give few starts
-                    starts = old(data.simulators.views, lanes, 1)
-                    data.replay.add_generated(starts, lanes, [False] * len(lanes))
+                    self._generate_openings(old, data, task)
                 states[task] = self._states(new, data, task, rng)
                 if task in data.current_tasks:
                     new.note_doubt(task, states[task])
             new.fit_prior(states, self.prior_updates)
+            if old and self.cloning_rate and "actor" not in agent.frozen:
+                self._settle_actor(states)
+                new.actor.load_state_dict(agent.actor.state_dict())
             self.generator, self._lent_in = new, None
             data.replay.drop_generated()
             if self.episodes:
                 data.progress.record["fidelity"] = fidelity(new, agent, data, self.episodes, rng)
+
+    def _settle_actor(self, states: dict[int, States]) -> None:
+        """Imitate at a falling rate. A copy of a noisy actor would pass its errors on for good."""
+        (group,) = self._optimizer.param_groups
+        for share in np.linspace(1, 0, self.prior_updates, endpoint=False).tolist():
+            group["lr"] = SETTLING_BOOST * self.cloning_rate * share
+            rows = draw_equally(states, SETTLING_BATCH)
+            features = State(rows.deter, sample_one_hot(rows.posterior).flatten(1)).features
+            loss = imitation_loss(
+                self.agent, features, rows.advice, torch.ones_like(features[:, 0])
+            )
+            self.agent.optimize(loss, self._optimizer)
+        group["lr"] = self.cloning_rate
 
     def _states(
         self, generator: Generator, data: ReplayDataModule, task: int, rng: np.random.Generator
@@ -161,20 +193,25 @@ class GeneratedRehearsal(Consolidation):
         length = min(FIT_WINDOW, int(catalogue["rows"].max()))
         count = max(1, self.rows // length)
         windows = draw_windows(replay, long_enough(catalogue, length), count, length, rng)
-        starts = [
-            Window(chunk.rows[row : row + 1], chunk.frames[row : row + 1], chunk, row)
-            for chunk in map(replay.chunks.__getitem__, catalogue["serial"].tolist())
-            for row in np.flatnonzero(chunk.rows["first"]).tolist()
-        ]
+        chunks = [replay.chunks[serial] for serial in catalogue["serial"].tolist()]
+        starts = [_row(x, row) for x in chunks for row in np.flatnonzero(x.rows["first"]).tolist()]
         chosen = rng.choice(len(starts), self.rows // STARTS_SHARE if starts else 0)
+
+        def batches(some: list[Window], size: int) -> Iterator[Batch]:
+            for part in (some[at : at + size] for at in range(0, len(some), size)):
+                yield stack_windows(replay, part)._replace(advice=advice_for(part))
+
+        single_rows = WINDOWS_AT_ONCE * FIT_WINDOW
         parts = [
-            generator.states(stack_windows(replay, some[at : at + step]))
-            for some, step in (
-                (windows, WINDOWS_AT_ONCE),
-                ([starts[index] for index in chosen], WINDOWS_AT_ONCE * FIT_WINDOW),
-            )
-            for at in range(0, len(some), step)
+            *map(generator.states, batches(windows, WINDOWS_AT_ONCE)),
+            *map(generator.states, batches([starts[index] for index in chosen], single_rows)),
         ]
+        if _in_stretches(generator, data):
+            if catalogue["generated"].all():  # its own openings have had no time to drift
+                anywhere = [_row(chunk, 0) for chunk in chunks if not chunk.rows["first"][0]]
+            else:
+                anywhere = draw_windows(replay, catalogue, self.rows // MIDWAY_SHARE, 1, rng)
+            parts += [generator.states(x, midway=True) for x in batches(anywhere, single_rows)]
         return States(*map(torch.cat, zip(*parts, strict=True)))
 
     def state_dict(self) -> dict[str, Any]:
@@ -197,6 +234,15 @@ class GeneratedRehearsal(Consolidation):
             for name in saved["generator"].keys() | self.generator.state_dict().keys():
                 tensors[name].copy_(saved["generator"][name])
             self._saved = {}
+
+
+def _row(chunk: Chunk, row: int) -> Window:
+    return Window(chunk.rows[row : row + 1], chunk.frames[row : row + 1], chunk, row)
+
+
+def _in_stretches(generator: Generator, data: ReplayDataModule) -> bool:
+    """Short sequences drift less. A model trained with a burn-in cannot open one with no memory."""
+    return generator.drifts and not data.batches.burn_in
 
 
 def _outlines(data: ReplayDataModule, earlier: dict[int, Outline]) -> dict[int, Outline]:

@@ -24,7 +24,7 @@ with:
   EWC:
     consolidation: {samples: 8}
   GeneratedRehearsal:
-    consolidation: {rows: 128, prior_updates: 2, cloning_updates: 2, episodes: 2}
+    consolidation: {rows: 128, prior_updates: 2, episodes: 2}
   Interleaved:
     data: {pattern: {steps_per_update: 16}}
   CollectThenUpdate:

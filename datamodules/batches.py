@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from dreamer_lit.datamodules.replay.samplers import Sampler
 from dreamer_lit.datamodules.replay.sequences import (
+    advice_for,
     anchoring_weights,
     draw_windows,
     long_enough,
@@ -93,6 +94,7 @@ class BatchDrawer:
             for window in draw_windows(self.replay, pool, drawn, length, rng, anchored)
         ]
         batch = stack_windows(self.replay, windows, stage, self.shape.burn_in)
+        batch = batch._replace(advice=advice_for(windows))
         if not (anchored and self.shape.weighted):
             return batch
         rates = np.repeat([pool["rewarded"].sum() / pool["rows"].sum() for pool in pools], counts)

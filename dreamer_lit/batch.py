@@ -50,10 +50,16 @@ class Batch(NamedTuple):
     burn_in: "Batch | None" = None  # the rows just before these, which only set the memory
     weight: Tensor | None = None  # [T, B]: undoes a skew in how the sequences were drawn
     largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
+    advice: Tensor | None = None  # [T, B, A]: what a teacher would do next, or NaN
 
     @property
     def _rows(self) -> tuple[str, ...]:
-        return _ROWS if self.weight is None else (*_ROWS, "weight")
+        return (*_ROWS, *(name for name in ("weight", "advice") if getattr(self, name) is not None))
+
+    @property
+    def is_advised(self) -> Tensor:
+        """[T, B] bool."""
+        return torch.zeros_like(self.first) if self.advice is None else ~self.advice[..., 0].isnan()
 
     def observations(self) -> Frames:
         """One observation a row: [T, B, ...]."""
@@ -84,6 +90,8 @@ class Batch(NamedTuple):
         theirs = other._replace(frame_index=other.frame_index + count)
         if theirs.weight is None:
             theirs = theirs._replace(weight=torch.ones_like(other.reward))
+        if theirs.advice is None:
+            theirs = theirs._replace(advice=torch.full_like(other.action, torch.nan))
         rows: Any = {
             name: torch.cat([getattr(self, name), getattr(theirs, name)], 1) for name in self._rows
         }

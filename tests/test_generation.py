@@ -4,7 +4,9 @@ import io
 import json
 import os
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import mean_return
 from dreamer_lit.datamodules.replay.chunks import Chunk
+from dreamer_lit.datamodules.replay.sequences import draw_windows, stack_windows
 from support import (
     TWO_TASKS,
     assert_same_run,
@@ -33,6 +36,7 @@ from toys import Marked
 
 from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
+from dreamer_lit.batch import Batch
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.dreamer.decoding import FrameSampler, sample_outcome
 from dreamer_lit.dreamer.generator import Generator
@@ -103,6 +107,7 @@ def test_two_generations_keep_each_task_and_its_odds():
     agent.expect_rewards(1.0)
     agent.world_model.decoder.start_at_base_rates(data.sample(rng).dense().frames)
     callback = GeneratedRehearsal(rows=2048, prior_updates=150, episodes=0)
+    callback.on_fit_start(None, agent)
     for updates in (300, 60):
         for _ in range(updates):
             agent.update(data.sample(rng, "world"))
@@ -122,6 +127,34 @@ def test_two_generations_keep_each_task_and_its_odds():
     assert batch.terminal[:, :300][won | lost | sure].float().mean() > 0.95
 
 
+def test_stretches_of_real_valued_episodes_start_all_over_them_for_two_generations():
+    task = toy("Counter", length=200, truncates=True)
+    data = collected([task], 400, (0,) * 4, batch_size=32, burn_in=0)
+    size, rng = Architecture(deter=16, hidden=32, latents=4, classes=8), np.random.default_rng(0)
+    agent = Dreamer(size, WorldSettings(learning_rate=1e-2)).build(data.observations, data.actions)
+    agent.configure_optimizers()
+    agent.expect_rewards(1.0)
+    for _ in range(300):
+        batch = data.sample(rng, "world")
+        agent.world_model.measure(batch.frames)
+        agent.update(batch)
+    callback = GeneratedRehearsal(rows=2048, prior_updates=150, episodes=0)
+    callback.on_fit_start(None, agent)
+    for _ in range(2):
+        callback.on_phase_end(agent, data)
+        data.replay.end_streams()
+        data.replay._drop(list(data.replay.chunks))
+    callback.lend(data)
+    lent = list(data.replay.chunks.values())
+    assert {len(chunk) for chunk in lent} == {32}
+    assert np.mean([chunk.rows["first"][0] for chunk in lent]) == 0.25
+    batch = callback.generator(data.simulators.views, [0] * 400, 1, midway=[False, True] * 200)
+    opening, midway = batch.observations()["vector"][0, :, 0].view(-1, 2).T  # the step count
+    assert opening.quantile(0.75) < 30
+    quartiles = midway.quantile(torch.tensor([0.25, 0.5, 0.75])).tolist()
+    assert quartiles == pytest.approx([50, 100, 150], abs=30)
+
+
 def test_a_scene_that_leaves_the_decoder_in_doubt_is_drawn_again(monkeypatch):
     generator = Generator(tiny_dreamer(collected(["FrozenLake-v1"], 1)), {})
     # In doubt by 0.5, 0.27, 0.12 and 0.02: the first draws of three rows, then four spares for two.
@@ -137,10 +170,13 @@ def test_cloning_brings_a_damaged_actor_back(learned_run):
     saved, rng = SavedRun(learned_run), np.random.default_rng(0)
     saved.load_replay()
     agent, data = saved.agent, saved.data
-    callback = GeneratedRehearsal(rows=1024, prior_updates=50, cloning_updates=400, episodes=8)
+    agent.configure_optimizers()
+    callback = GeneratedRehearsal(rows=1024, prior_updates=50, cloning_rate=1e-3, episodes=8)
     callback.on_fit_start(None, agent)
     callback.on_phase_end(agent, data)
-    callback.lend(data)
+    callback.on_train_epoch_start(SimpleNamespace(datamodule=data), agent)
+    lent = [chunk for chunk in data.replay.chunks.values() if chunk.advice is not None]
+    assert {(x.origin.task, np.isnan(x.advice).all()) for x in lent} == {(0, False), (1, True)}
     assert all(x["generated_return"] > 0.7 for x in data.progress.record["fidelity"].values())
 
     def first_return():
@@ -149,8 +185,64 @@ def test_cloning_brings_a_damaged_actor_back(learned_run):
     with torch.no_grad():
         agent.actor.net[-1].weight.mul_(-0.1)
     damaged = first_return()
-    callback.on_round_end(agent, data, rng)
+    for _ in range(150):
+        agent.update(data.sample(rng, "world"))  # no dreams, so only the teacher can mend it
     assert damaged < 0.5 and first_return() > 0.9
+
+    data.replay.end_streams()
+    real = data.replay.catalogue(generated=False)
+    data.replay._drop(real["serial"][real["task"] == 0].tolist())
+    with torch.no_grad():
+        agent.actor.net[-1].weight.mul_(-0.1)
+    damaged = first_return()
+    callback.on_phase_end(agent, data)  # a boundary mends it before it is copied
+    assert damaged < 0.5 and first_return() > 0.9
+    assert callback.generator.actor.net[-1].weight.equal(agent.actor.net[-1].weight)
+    assert callback._optimizer.param_groups[0]["lr"] == 1e-3
+
+
+@pytest.mark.parametrize(("is_new", "mean"), [(False, 6 / 3), (True, (6 + 0.1 * 10) / 3.1)])
+def test_a_real_row_is_imitated_by_the_action_that_followed_it(is_new, mean):
+    # A generated sequence beside a real one, whose episode is cut after two rows.
+    advice = torch.tensor([[1, torch.nan], [2, torch.nan], [3, torch.nan]])[..., None]
+    action = torch.tensor([[7.0, 5.0], [8.0, 10.0], [9.0, 0.0]])[..., None]
+    first = torch.tensor([[False, False], [False, False], [False, True]])
+    batch = Batch({}, None, action, None, first, torch.zeros_like(first), advice=advice)
+    actor = SimpleNamespace(log_prob_and_entropy=lambda _, action: (-action[:, 0], None))
+    callback = GeneratedRehearsal()
+    callback.agent = SimpleNamespace(frozen=(), precision=nullcontext, actor=actor)
+    callback._meets_new_task = is_new
+    assert callback._cloning_loss(batch, torch.zeros(3, 2, 1)).item() == pytest.approx(mean)
+
+
+def test_the_explorer_is_imitated_only_in_the_first_round_of_a_new_task(tmp_path, monkeypatch):
+    seen, loss = set(), GeneratedRehearsal._cloning_loss
+
+    def noting(self, batch, features):
+        progress = self.agent.trainer.datamodule.progress
+        seen.add((progress.phase, progress.phase_round > 0, self._meets_new_task))
+        return loss(self, batch, features)
+
+    monkeypatch.setattr(GeneratedRehearsal, "_cloning_loss", noting)
+    fit(tmp_path, METHOD, tasks(toy(name="a"), toy(name="b")), "--data.schedule.cycles=2")
+    assert {x for x in seen if x[2]} == {(1, False, True)}
+    assert {(1, True, False), (2, False, False)} <= seen
+
+
+def test_advice_stays_with_its_rows_and_dreams_start_from_the_others():
+    data, rng = collected([toy("Counter")], 20, batch_size=16), np.random.default_rng(0)
+    real = data.sample_from(data.catalogue(), rng, 16)
+    assert real.advice is None and not real.is_advised.any()
+    longer = stack_windows(data.replay, draw_windows(data.replay, data.catalogue(), 2, 12, rng))
+    marks = torch.arange(100.0, 124.0).view(12, 2)
+    lent = longer._replace(reward=marks, advice=-marks[..., None].expand(-1, -1, 3))
+    data.replay.add_generated(lent, [0, 0], [False, False])
+    batch = data.sample(rng).join(real)
+    advised = batch.is_advised
+    assert advised.any() and advised.equal(batch.reward >= 100)
+    assert batch.advice[advised][:, 2].equal(-batch.reward[advised])
+    starts, terminal = tiny_dreamer(data, starts=40)._dream_starts(batch, batch.reward[..., None])
+    assert starts.max() < 100 and not terminal.any()
 
 
 def held_in(folder):

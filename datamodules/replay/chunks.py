@@ -46,6 +46,7 @@ class Chunk:
     rows: np.ndarray  # of `row_dtype`; only the first len(frames) are filled
     frames: list[bytes] = field(default_factory=list)
     previous: int = NO_CHUNK  # the chunk that this one continues
+    advice: np.ndarray | None = None  # of a generated chunk alone; see `Batch`
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -113,6 +113,17 @@ def _stack(replay: Replay, windows: Sequence[Window], span: slice, stage: Stage)
     return Batch(frames, frame_index, action, reward, first, terminal, stage)
 
 
+def advice_for(windows: Sequence[Window]) -> Tensor | None:
+    """[T, B, A], with NaN for the windows whose chunks have none. None if none has any."""
+    if all(window.chunk.advice is None for window in windows):
+        return None
+    advice = np.full((len(windows), *windows[0].rows["action"].shape), np.nan, np.float32)
+    for place, (rows, _, chunk, start) in enumerate(windows):
+        if chunk.advice is not None:
+            advice[place] = chunk.advice[start : start + len(rows)]
+    return torch.from_numpy(advice.swapaxes(0, 1))
+
+
 def _by_weight(
     replay: Replay, catalogue: np.ndarray, weight: str, count: int, rng: np.random.Generator
 ) -> list[Chunk]:

@@ -108,6 +108,8 @@ class Replay:
             rows["episode"] = serial * 2**32 + rows["first"].cumsum()
             origin = Origin(lane, tasks[lane], NO_PHASE, prefill[lane])
             self.chunks[serial] = Chunk(serial, origin, rows, [frames[row] for row in index])
+            if batch.advice is not None:
+                self.chunks[serial].advice = batch.advice[:, lane].numpy()
             entries.append(_entry(self.chunks[serial]))
         self._generated = np.concatenate([self._generated, np.array(entries, _CATALOGUE)])
 

@@ -11,7 +11,7 @@ from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.dreamer.decoding import FrameSampler, doubt, random_actions, sample_outcome
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.networks.categorical import sample_one_hot
-from dreamer_lit.networks.masked_actor import choose
+from dreamer_lit.networks.masked_actor import propose
 from dreamer_lit.networks.rssm import State
 from dreamer_lit.networks.task_prior import TaskPrior, task_codes
 from dreamer_lit.spaces.views import View
@@ -42,6 +42,22 @@ class States(NamedTuple):
 
     deter: Tensor  # [N, D]
     posterior: Tensor  # [N, L, K], without its uniform mix
+    midway: Tensor  # [N], whether it opens a sequence in the middle of an episode
+    advice: Tensor  # [N, A], the row's teacher's choice, or else the generator's own actor's
+
+
+def draw_equally(states: dict[int, States], count: int) -> States:
+    """At least `count` rows: as many of each task, one task after another."""
+    each, drawn = -(-count // len(states)), []
+    for seen in states.values():
+        rows = torch.randint(len(seen.deter), (each,), device=seen.deter.device)
+        drawn.append([part[rows] for part in seen])
+    return States(*map(torch.cat, zip(*drawn, strict=True)))
+
+
+def _marked(codes: Tensor, midway: Tensor) -> Tensor:
+    """Task codes [N, C] that also tell the prior which rows open a sequence midway."""
+    return codes.where(~midway[:, None], -codes)
 
 
 class Generator(nn.Module):
@@ -60,21 +76,24 @@ class Generator(nn.Module):
         return {name: x.detach() for name, x in (*self.named_parameters(), *self.named_buffers())}
 
     @torch.no_grad()
-    def filter(self, batch: Batch) -> Tensor:
-        return self.world.observe(batch.to(self.device))[0].features
-
-    @torch.no_grad()
-    def states(self, batch: Batch) -> States:
+    def states(self, batch: Batch, midway: bool = False) -> States:
+        """Row 0 is read with no memory. It counts if it opens an episode, or with `midway`."""
         batch, rssm = batch.to(self.device), self.world.rssm
         state, probs = self.world.observe(batch)
-        known = torch.ones_like(batch.first)
-        known[0] = batch.first[0]  # with no memory, a row would pass for the start of an episode
+        known, opens_midway = torch.ones_like(batch.first), torch.zeros_like(batch.first)
+        known[0], opens_midway[0] = batch.first[0] | midway, midway
         unmixed = (probs[known] - rssm.uniform_mix / rssm.classes).clamp(min=0)
-        return States(state.deter[known], unmixed / unmixed.sum(-1, keepdim=True).clamp(min=1e-6))
+        posterior = unmixed / unmixed.sum(-1, keepdim=True).clamp(min=1e-6)
+        allowed = self.observations.allowed(batch.frames)
+        allowed = None if allowed is None else allowed[batch.frame_index]
+        advice = propose(self.actor, state.features, allowed, greedy=False)
+        if batch.advice is not None:
+            advice = batch.advice.where(batch.is_advised[..., None], advice)
+        return States(state.deter[known], posterior, opens_midway[known], advice[known])
 
     @torch.no_grad()
     def note_doubt(self, task: int, real: States) -> None:
-        if self._has_only_symbols:
+        if not self.drifts:
             rows = torch.randint(len(real.deter), (4 * FIT_BATCH,), device=self.device)
             latents = sample_one_hot(real.posterior[rows]).flatten(1)
             decoded = self.world.decoder(State(real.deter[rows], latents).features)
@@ -82,25 +101,21 @@ class Generator(nn.Module):
             self.outlines[task] = outline._replace(doubt=max(outline.doubt, usual.item()))
 
     @property
-    def _has_only_symbols(self) -> bool:
-        return self.observations.frame_dtype.names == ("symbols",)
+    def drifts(self) -> bool:
+        """Small errors in pixels and vectors add up. Those in symbols are rounded away."""
+        return self.observations.frame_dtype.names != ("symbols",)
 
     @torch.enable_grad()
     def fit_prior(self, states: dict[int, States], updates: int) -> None:
         """From each task's `states`, with an equal share for each."""
-        codes, each = task_codes(list(states)).to(self.device), -(-FIT_BATCH // len(states))
-        codes = codes.repeat_interleave(each, 0)
+        codes = task_codes(list(states)).to(self.device)
         optimizer = torch.optim.Adam(self.prior.parameters(), FIT_RATE)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, updates)
         for _ in range(updates):
-            drawn = [
-                (deter[rows], probs[rows])
-                for deter, probs in states.values()
-                for rows in [torch.randint(len(deter), (each,), device=self.device)]
-            ]
-            deter, probs = (torch.cat(part) for part in zip(*drawn, strict=True))
+            deter, probs, midway, _advice = draw_equally(states, FIT_BATCH)
+            told = _marked(codes.repeat_interleave(len(deter) // len(codes), 0), midway)
             own = self.world.rssm.prior(deter, OWN_PRIOR_FLOOR)
-            logits = self.prior(deter, codes, own, sample_one_hot(probs))
+            logits = self.prior(deter, told, own, sample_one_hot(probs))
             optimizer.zero_grad()
             (-(probs * logits.log_softmax(-1)).sum() / len(probs)).backward()
             optimizer.step()
@@ -115,10 +130,13 @@ class Generator(nn.Module):
         rows: int,
         explores: Sequence[bool] = (),
         greedy: bool = False,
+        midway: Sequence[bool] = (),
     ) -> Batch:
         """For each entry of `tasks`, a sequence of `rows` rows: one episode of it after another.
 
         In a sequence that `explores`, each episode has its own chance of a random action.
+        One that opens `midway` does so at a frame from anywhere in the task's episodes.
+        Every row has the actor's own choice as `advice`.
         """
         world, rssm, count, device = self.world, self.world.rssm, len(tasks), self.device
         codes = task_codes(tasks).to(device)
@@ -129,13 +147,15 @@ class Generator(nn.Module):
 
         state = initial = rssm.initial(count)
         action = torch.zeros(count, self.actions.size, device=device)
-        first = torch.ones(count, dtype=torch.bool, device=device)
+        first = ~torch.tensor(midway or [False] * count, device=device)
+        told = _marked(codes, ~first)
         age, wildness = torch.zeros(2, count, device=device)
-        steps: list[tuple[Frames, Tensor, Tensor, Tensor, Tensor]] = []
-        for _ in range(rows):
+        steps: list[tuple[Frames, *tuple[Tensor, ...]]] = []
+        for row in range(rows):
             state = State(*map(torch.where, [first[:, None]] * 2, initial, state))
             deter = rssm.recur(state, rssm.from_action(action))
-            drawn = sample_frames(self._coherent_scene(deter, codes, outlines[:, 5]))
+            scene = self._coherent_scene(deter, codes if row else told, outlines[:, 5])
+            drawn = sample_frames(scene)
             frames = {kind: fixed[kind].where(is_fixed[kind], drawn[kind]) for kind in fixed}
 
             # The agent reads the frame as it would a real one, so that all else agrees with it.
@@ -145,18 +165,20 @@ class Generator(nn.Module):
             heads = (world.reward_head(features), world.continuation(features))
             reward, ends = sample_outcome(world.two_hot, *heads, outlines[:, 1:5])
             terminal = ends & ~first
-            steps.append((frames, action, reward * ~first, first, terminal))
+            allowed = self.observations.allowed(frames)
+            advice = propose(self.actor, features, allowed, greedy)  # clipping would bias a copy
+            steps.append((frames, action, reward * ~first, first, terminal, advice))
 
             age = age * ~first + 1
-            wildness = torch.rand_like(age).where(first, wildness) * exploring
+            wildness = torch.rand_like(age).where(age == 1, wildness) * exploring
             first = terminal | (age >= outlines[:, 0])
-            action = self._act(features, frames, wildness, greedy) * ~first[:, None]
+            action = self._at_times_random(advice.clamp(-1, 1), allowed, wildness) * ~first[:, None]
 
         by_step, *columns = zip(*steps, strict=True)
         frames = {kind: torch.cat([step[kind] for step in by_step]).cpu() for kind in fixed}
         index = torch.arange(rows * count).view(rows, count)
-        action, reward, first, terminal = (torch.stack(column).cpu() for column in columns)
-        return Batch(frames, index, action, reward, first, terminal)
+        action, reward, first, terminal, advice = (torch.stack(each).cpu() for each in columns)
+        return Batch(frames, index, action, reward, first, terminal, advice=advice)
 
     def _scene(self, deter: Tensor, codes: Tensor) -> dict[str, Tensor]:
         latents = self.prior.sample(deter, codes, self.world.rssm.prior(deter, OWN_PRIOR_FLOOR))
@@ -165,7 +187,7 @@ class Generator(nn.Module):
     def _coherent_scene(self, deter: Tensor, codes: Tensor, limits: Tensor) -> dict[str, Tensor]:
         """Latents that do not belong together leave the decoder in doubt, and are drawn again."""
         scene = self._scene(deter, codes)
-        if not self._has_only_symbols:
+        if self.drifts:
             return scene
         if len(bad := (doubt(scene["symbols"]) > limits).nonzero().flatten()):
             again = bad.repeat(SPARE_DRAWS)
@@ -174,9 +196,7 @@ class Generator(nn.Module):
             scene["symbols"][bad] = spare.take_along_dim(best[None, :, None], 0)[0]
         return scene
 
-    def _act(self, features: Tensor, frames: Frames, wildness: Tensor, greedy: bool) -> Tensor:
-        allowed = self.observations.allowed(frames)
-        action = choose(self.actor, features, allowed, greedy)
+    def _at_times_random(self, action: Tensor, allowed: Tensor | None, wildness: Tensor) -> Tensor:
         if allowed is None:
             allowed = torch.ones_like(action, dtype=torch.bool)
         is_random = torch.rand_like(wildness) < wildness

@@ -198,21 +198,23 @@ class Dreamer(Agent):
         return batch._replace(reward=torch.cat([batch.reward[:1], paid.view_as(taken)]))
 
     def _dream_starts(self, batch: Batch, features: Tensor | None) -> tuple[Tensor, Tensor]:
-        terminal = batch.terminal
+        terminal, advised = batch.terminal, batch.is_advised
         if context := self.behaviour.context:
             if context > len(terminal):
                 raise InputError("behaviour.context must not exceed data.sequence_length.")
             first = batch.first.clone()
             first[::context].fill_(True)
-            features = self.filter(batch._replace(first=first))[context - 1 :: context]
-            terminal = terminal[context - 1 :: context]
+            rows = slice(context - 1, None, context)
+            features = self.filter(batch._replace(first=first))[rows]
+            terminal, advised = terminal[rows], advised[rows]
         elif features is None:
             features = self.filter(batch)
         features, terminal = features.flatten(0, 1), terminal.flatten()
         if self.behaviour.starts is None:
             return features, terminal
-        # Adding `terminal` sorts those rows last: a dream from one teaches nothing.
-        order = (torch.rand_like(features[:, 0]) + terminal).argsort()[: self.behaviour.starts]
+        # Rows with a teacher come late, and last those from which a dream teaches nothing.
+        rank = torch.maximum(2 * terminal, advised.flatten())
+        order = (torch.rand_like(features[:, 0]) + rank).argsort()[: self.behaviour.starts]
         return features[order], terminal[order]
 
     @torch.no_grad()

@@ -16,10 +16,14 @@ TINY = 1e-8
 FORBIDDEN = -1e9  # a logit
 
 
+def propose(actor: Any, features: Tensor, allowed: Tensor | None, greedy: bool) -> Tensor:
+    """Any actor's action, within its mask."""
+    return actor.act(features, greedy, *(() if allowed is None else (allowed,)))
+
+
 def choose(actor: Any, features: Tensor, allowed: Tensor | None, greedy: bool) -> Tensor:
-    """Any actor's action, as an environment takes it: clipped, and within its mask."""
-    masks = () if allowed is None else (allowed,)
-    return actor.act(features, greedy, *masks).clamp(-1, 1)
+    """The same, clipped as an environment takes it."""
+    return propose(actor, features, allowed, greedy).clamp(-1, 1)
 
 
 class MaskedActor(Actor):

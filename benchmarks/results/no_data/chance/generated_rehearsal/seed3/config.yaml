@@ -151,7 +151,7 @@ consolidation:
   init_args:
     rows: 16384
     prior_updates: 600
-    cloning_updates: 150
+    cloning_rate: 0.0003
     episodes: 32
 exploration: null
 prediction_map: null

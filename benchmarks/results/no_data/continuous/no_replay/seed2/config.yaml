@@ -1,6 +1,6 @@
 format_version: 2
-method: generated_rehearsal
-seed_everything: 1
+method: no_replay
+seed_everything: 2
 trainer:
   accelerator: auto
   strategy: auto
@@ -47,9 +47,9 @@ model:
   class_path: dreamer_lit.Dreamer
   init_args:
     size:
-      deter: 256
-      hidden: 192
-      latents: 12
+      deter: 128
+      hidden: 128
+      latents: 16
       classes: 16
       cnn_depth: 8
       coder_layers: 1
@@ -64,10 +64,11 @@ model:
       prior_modes: 4
       mean_of_symlogs: false
       standardise: true
+      bits: true
     world:
-      learning_rate: 0.005
+      learning_rate: 0.002
       adam_eps: 1.0e-08
-      adam_betas: [0.8, 0.9]
+      adam_betas: [0.9, 0.99]
       clip: 100.0
       dynamics_scale: 0.5
       representation_scale: 0.1
@@ -75,20 +76,20 @@ model:
       dynamics_free_nats: 0.0
       vector_scale: 50.0
     behaviour:
-      learning_rate: 0.0007
+      learning_rate: 0.001
       adam_eps: 1.0e-05
       adam_betas: [0.9, 0.999]
       clip: 100.0
-      starts: 176
+      starts: 64
       context: null
-      horizon: 5
+      horizon: 8
       temperature: 1.0
       mixed_dreams: false
-      discount: 0.95
+      discount: 0.98
       return_lambda: 0.95
       pathwise: 0.9
-      entropy: 0.005
-      replay_critic: 0.0
+      entropy: 0.001
+      replay_critic: 0.6
       slow_rate: 0.05
       return_scale_rate: 0.01
     compile: false
@@ -100,44 +101,43 @@ model:
     critic: null
 data:
   tasks:
-  - MiniGrid-DoorKey-5x5-v0
-  - MiniGrid-LavaGapS5-v0
+  - DMC-Walker-walk-v0
+  - DMC-Reacher-easy-v0
   schedule:
     class_path: dreamer_lit.datamodules.Sequential
     init_args:
       reverse: false
       cycles: 1
   collection:
-    num_envs: 32
-    steps_per_round: 4800
+    num_envs: 8
+    steps_per_round: 4000
     workers: 0
     worker_timeout: 120.0
   pattern:
     class_path: dreamer_lit.datamodules.Interleaved
     init_args:
-      steps_per_update: 16.0
+      steps_per_update: 8.0
   prefill:
-    prefill_steps: 24000
+    prefill_steps: 2400
     prefill_every_phase: true
-    pretrain_updates: 200
-    prefill_updates: 200
+    pretrain_updates: 100
+    prefill_updates: 100
   explorer:
     class_path: dreamer_lit.datamodules.NoveltyExplorer
   batches:
-    batch_size: 24
-    sequence_length: 14
-    burn_in: 14
+    batch_size: 16
+    sequence_length: 16
+    burn_in: 0
     weighted: true
   retention:
     class_path: dreamer_lit.datamodules.CurrentPhase
   sampler:
-    class_path: dreamer_lit.datamodules.BalancedSampler
+    class_path: dreamer_lit.datamodules.UniformSampler
     init_args:
       anchored_share: 0.45
-      current_share: 0.35
   images:
     image_size: 64
-    minigrid_pixels: true
+    minigrid_pixels: false
   task_label: false
   wrappers: null
 threads: 1
@@ -145,13 +145,7 @@ report: false
 transfer: null
 freeze: null
 rehearsal: null
-consolidation:
-  class_path: dreamer_lit.callbacks.GeneratedRehearsal
-  init_args:
-    rows: 16384
-    prior_updates: 600
-    cloning_updates: 150
-    episodes: 32
+consolidation: null
 exploration: null
 prediction_map: null
 frozen_heads: null
@@ -167,16 +161,16 @@ gauge:
 evaluation:
   class_path: dreamer_lit.callbacks.Evaluation
   init_args:
-    episodes: 30
-    fresh_episodes: 100
+    episodes: 8
+    fresh_episodes: 20
     every: 1
     greedy: true
     max_steps: 27000
-    unreached_episodes: 5
+    unreached_episodes: 1
 probe: null
 task_switch:
   class_path: dreamer_lit.callbacks.UntilCompetent
   init_args:
-    max_steps: 14400
+    max_steps: 20000
     rounds: 3
-    min_steps: 14400
+    min_steps: 0
