@@ -6,6 +6,8 @@ with:
   TDMPC:
     model: {learner: {raw_grid: false}}
   Reviewer:
-    exploration: {counts: false}
+    exploration: {counts: false, priority: 0.0}
+  four_rooms:
+    data: {explorer: NoveltyExplorer}
   plain_replay:
     model: {behaviour: {discount: 0.997, entropy: 3.0e-4}}

@@ -14,13 +14,15 @@ from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative
-from dreamer_lit.randomness import stream
+from dreamer_lit.randomness import generator, stream
 from dreamer_lit.tdmpc.counts import CellCounts, HashCounts
 from dreamer_lit.tdmpc.module import TDMPC
 from dreamer_lit.tdmpc.networks import Dynamics
 
 SLOPE = 4.0
 THRESHOLD_RATE = 0.1
+TINY = 1e-6
+SURVEY_EVERY, SURVEYED_BATCHES = 100, 64  # a search of the replay for rewarded steps
 
 
 def familiarity(dynamics: Dynamics, steps: Transitions) -> Tensor:
@@ -32,6 +34,18 @@ def familiarity(dynamics: Dynamics, steps: Transitions) -> Tensor:
 def review_reward(old: Tensor, now: Tensor, threshold: Tensor, penalty: float) -> Tensor:
     """High where the old model predicts well and the current one does not."""
     return (SLOPE * (old - threshold)).sigmoid() - penalty * (now - threshold).sigmoid()
+
+
+def with_priority(steps: Transitions, pool: Transitions, share: float) -> Transitions:
+    """`steps`, then others from `pool` by their positive reward, with `share` of the weight."""
+    count = round(share * len(steps.weight))
+    if not count:
+        return steps
+    odds = pool.weight * (pool.reward.clamp(min=0) + TINY)
+    rows = torch.multinomial(odds + TINY**3, count, replacement=True)
+    joined = Transitions(*(torch.cat([x, y[rows]]) for x, y in zip(steps, pool, strict=True)))
+    weights = ((1 - share) * steps.weight, share / count * (pool.weight[rows] > 0))
+    return joined._replace(weight=torch.cat(weights))
 
 
 class ReviewReward(Exploration):
@@ -74,9 +88,10 @@ class ReviewReward(Exploration):
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int
     ) -> None:
         with data_of(trainer).clock.timed(self.part):
-            self.learn(self.agent.transitions(batch))
+            self.learn(self.agent.transitions(batch), data_of(trainer), index)
 
-    def learn(self, steps: Transitions) -> None:
+    def learn(self, steps: Transitions, data: ReplayDataModule, index: int) -> None:
+        """From the steps of a round's update number `index`."""
         with torch.no_grad():
             mean = (steps.weight * familiarity(self.agent.dynamics, steps)).sum()
             self.levels[0].lerp_(mean, THRESHOLD_RATE)
@@ -99,13 +114,18 @@ class Reviewer(ReviewReward):
         share: The share of the environments that it plays. Their steps count toward the budget.
         counts: In planning, divide a positive reward by the root of one more than its visits to
             that state in this task. Off a grid, a pseudo-count stands in for them.
+        priority: The share of its batch that is drawn in proportion to its positive reward. The
+            few steps that stray into an earlier task's states are otherwise hardly ever replayed.
     """
 
-    def __init__(self, penalty: float = 0.5, share: float = 0.5, counts: bool = True) -> None:
+    def __init__(
+        self, penalty: float = 0.5, share: float = 0.5, counts: bool = True, priority: float = 0.25
+    ) -> None:
         super().__init__(penalty)
-        require_fraction(share=share)
-        self.share, self.counts = share, counts
+        require_fraction(share=share, priority=priority)
+        self.share, self.counts, self.priority = share, counts, priority
         self.heads: Any = None
+        self._surveyed: Transitions | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
@@ -133,18 +153,31 @@ class Reviewer(ReviewReward):
             self.visits.load_state_dict(self._saved.pop("visits"))
         agent.collection_policy = self
 
-    def learn(self, steps: Transitions) -> None:
-        super().learn(steps)
-        if self.heads is not None:
-            self.visits.calibrate(self.heads.features(steps.state))
-            steps = steps._replace(reward=self.reward(steps))
-            with self.agent.precision():
-                self.agent.update_heads(self.heads, steps, self.optimizer)
-            self.agent.loss_log.add({"review_reward": (steps.weight * steps.reward).sum()})
+    def learn(self, steps: Transitions, data: ReplayDataModule, index: int) -> None:
+        super().learn(steps, data, index)
+        if self.heads is None:
+            return
+        if index % SURVEY_EVERY == 0 or self._surveyed is None:
+            self._surveyed = self._survey(data)
+            self.visits.calibrate(self.heads.features(self._surveyed.state))
+        count = len(steps.weight)
+        steps = with_priority(steps, self._surveyed, self.priority)
+        steps = steps._replace(reward=self.reward(steps))
+        with self.agent.precision():
+            self.agent.update_heads(self.heads, steps, self.optimizer)
+        usual = steps.weight[:count] / steps.weight[:count].sum().clamp(min=TINY)
+        self.agent.loss_log.add({"review_reward": (usual * steps.reward[:count]).sum()})
+
+    def _survey(self, data: ReplayDataModule) -> Transitions:
+        """Many replayed steps, with the reviewer's reward as it is now."""
+        rng = generator(data.seed, "survey", data.progress.updates)
+        batch = data.sample_from(data.catalogue(), rng, SURVEYED_BATCHES * data.batches.batch_size)
+        steps = self.agent.transitions(batch.to(self.agent.device))
+        return steps._replace(reward=self.reward(steps))
 
     def on_phase_end(self, agent: TDMPC, data: ReplayDataModule) -> None:
         super().on_phase_end(agent, data)
-        self.heads = agent.collection_policy = None
+        self.heads = self._surveyed = agent.collection_policy = None
 
     def initial_state(self, count: int) -> PolicyState:
         return self.agent.initial_state(count)

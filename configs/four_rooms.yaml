@@ -3,6 +3,7 @@ kind: benchmark
 data:
   tasks: [FourRooms-room1-v0, FourRooms-room2-v0, FourRooms-room3-v0, FourRooms-room4-v0]
   num_envs: 16
+  explorer: {class_path: WeightedExplorer, init_args: {odds: [0.2, 0.2, 0.6]}}  # left, right, forward
   prefill_steps: 24000
   pretrain_updates: 800
   prefill_updates: 800

@@ -1,6 +1,11 @@
 """Tasks, collection and replay."""
 
-from dreamer_lit.datamodules.explorers import Explorer, NoveltyExplorer, UniformExplorer
+from dreamer_lit.datamodules.explorers import (
+    Explorer,
+    NoveltyExplorer,
+    UniformExplorer,
+    WeightedExplorer,
+)
 from dreamer_lit.datamodules.module import ReplayDataModule
 from dreamer_lit.datamodules.patterns import CollectThenUpdate, Interleaved, UpdatePattern
 from dreamer_lit.datamodules.progress import Progress
@@ -40,4 +45,5 @@ __all__ = [
     "UniformExplorer",
     "UniformSampler",
     "UpdatePattern",
+    "WeightedExplorer",
 ]

@@ -10,6 +10,7 @@ from operator import mul, truediv
 import numpy as np
 
 from dreamer_lit.described import Described
+from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter
 
 Chooser = Callable[[Sequence[bytes], Sequence[bool]], np.ndarray]
@@ -27,6 +28,28 @@ class UniformExplorer(Explorer):
 
     def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
         return lambda frames, first: actions.random(count, rng)
+
+
+class WeightedExplorer(Explorer):
+    """Random actions of a Discrete space, each with its own odds.
+
+    Args:
+        odds: One for each action. They need not add up to 1.
+    """
+
+    def __init__(self, odds: list[float]) -> None:
+        if not np.isfinite(odds).all() or min(odds, default=0) < 0 or not any(odds):
+            raise InputError(f"odds must be finite, not negative and not all 0, but are {odds}.")
+        self.odds = odds
+
+    def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
+        if actions.kind != "single" or actions.size != len(self.odds):
+            raise InputError(
+                f"WeightedExplorer has {len(self.odds)} odds, so the tasks' actions must be "
+                f"Discrete({len(self.odds)}). Give other odds, or use NoveltyExplorer."
+            )
+        chances = np.divide(self.odds, sum(self.odds))
+        return lambda frames, first: rng.multinomial(1, chances, count).astype(np.float32)
 
 
 class NoveltyExplorer(UniformExplorer):

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from dreamer_lit.callbacks.reviewer import review_reward
+from dreamer_lit.callbacks.reviewer import review_reward, with_priority
 from dreamer_lit.datamodules.suites import dmc, four_rooms
 from gymnasium import spaces
 from support import (
@@ -67,6 +67,18 @@ def test_the_planner_finds_each_environments_best_first_action(space):
 def test_the_reviewers_reward():
     old, now = torch.tensor([5.0, 5 + math.log(3) / 4]), torch.tensor([5.0, 5 - math.log(3)])
     assert review_reward(old, now, torch.tensor(5.0), 0.5).tolist() == pytest.approx([0.25, 0.625])
+
+
+def test_priority_goes_by_positive_reward_and_never_to_a_reset():
+    def steps(reward, weight):
+        reward, weight = torch.tensor(reward), torch.tensor(weight)
+        return Transitions(*[reward] * 5, weight / weight.sum())
+
+    usual, pool = steps([0.0] * 4000, [1.0] * 4000), steps([-5.0, 0.1, 0.3, 9], [1.0, 1, 1, 0])
+    joined = with_priority(usual, pool, 0.25)
+    shares = [joined.weight[joined.reward == paid].sum().item() for paid in (0, *pool.reward)]
+    assert shares == pytest.approx([0.75, 0, 0.0625, 0.1875, 0], abs=0.012)
+    assert with_priority(usual, pool, 0.0) is usual
 
 
 def test_each_pose_has_a_count_of_its_own():

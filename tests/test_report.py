@@ -11,11 +11,12 @@ from PIL import Image
 from support import fit, tasks, toy
 
 from dreamer_lit.__main__ import main
+from dreamer_lit.commands.report import rooms
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.figures import _label, learning_curves, phase_matrix
 from dreamer_lit.commands.report.runs import find_runs
-from dreamer_lit.commands.report.tables import outcomes, unlike_settings
+from dreamer_lit.commands.report.tables import learning_areas, outcomes, unlike_settings
 
 
 def write_run(folder, table, played="abc", method="mine", seed=1, tail="", finished=False):
@@ -45,6 +46,29 @@ def report(out, *arguments):
 
 
 TABLE = [[0.9, 0, 0], [0.6, 0.8, 0], [0.3, 0.6, 0.7]]
+
+
+def test_the_area_under_a_curve_counts_only_the_rounds_that_trained_the_task(tmp_path):
+    run = write_run(tmp_path / "run", [[0.2, 0.9], [0.6, 0.9], [0.0, 0.5]], played="aab")
+    (comparison,) = group(find_runs([run]))
+    assert [row[1:] for row in learning_areas(comparison).rows] == [["0.400", "0.500"]]
+
+
+def test_room_errors_are_means_over_seeds_and_a_format_1_run_has_none(tmp_path):
+    shares = dict.fromkeys(rooms.ROOMS, 0.5)
+    old = {"accuracy": shares, "blocked_accuracy": shares}
+    entries = [
+        old | {"error": dict.fromkeys(rooms.ROOMS, error), "went_back": back}
+        for error, back in ((1e-4, 0.25), (3e-4, 0.75))
+    ]
+    folders = [write_run(tmp_path / str(seed), [[0.0]], "a", seed=seed) for seed in (1, 2)]
+    (comparison,) = group(find_runs(folders))
+    for run, entry in zip(comparison.runs, entries, strict=True):
+        run.rows[0]["prediction_map"] = entry
+    assert rooms.errors(comparison).rows[0][2:] == [*["2.0e-04"] * 4, "0.500\n0.250 to 0.750"]
+    for run in comparison.runs:
+        run.rows[0]["prediction_map"] = old
+    assert not rooms.errors(comparison).rows and rooms.accuracy(comparison).rows
 
 
 def test_an_unfinished_run_with_a_torn_last_row(tmp_path):

@@ -50,6 +50,7 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         _spell_out_dreamer(_arguments(config.get("model")))
         if str((config.get("exploration") or {}).get("class_path")).endswith(".Reviewer"):
             _arguments(config["exploration"]).setdefault("counts", False)
+            _arguments(config["exploration"]).setdefault("priority", 0.0)
         if isinstance(data := config.get("data"), dict):
             data["weighted"] = False
     return config

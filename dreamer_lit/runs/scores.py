@@ -1,4 +1,4 @@
-"""The dream-rehearsal paper's reads of a run, from its per-round rows."""
+"""The papers' reads of a run, from its per-round rows."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -12,6 +12,12 @@ def final_retention(rows: Sequence[Row], task: str) -> float | None:
     """The mean of the task's last three evaluations."""
     returns = [row["returns"][task] for row in rows if task in row["returns"]]
     return fmean(returns[-FINAL_ROUNDS:]) if returns else None
+
+
+def learning_area(rows: Sequence[Row], task: str) -> float | None:
+    """The mean of the task's evaluations in the rounds that trained it."""
+    own = [row["returns"][task] for row in rows if row["task"] == task and task in row["returns"]]
+    return fmean(own) if own else None
 
 
 def stability(rows: Sequence[Row], task: str, bar: float | None) -> float | None:

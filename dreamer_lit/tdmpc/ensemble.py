@@ -35,10 +35,11 @@ class EnsembleDynamics(Dynamics):
     def __init__(
         self, state_size: int, action_size: int, settings: LearnerSettings, members: int
     ) -> None:
-        super().__init__(state_size, action_size, settings)
         self.members = members
-        inputs = self.features.size + action_size
-        self.net = SideBySide(members, inputs, settings.hidden, 2 * state_size)
+        super().__init__(state_size, action_size, settings)
+
+    def new_net(self, inputs: int, hidden: int, state_size: int) -> nn.Module:
+        return SideBySide(self.members, inputs, hidden, 2 * state_size)
 
     def gaussians(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log spread of the change in units, from each member's own [M, ..., S]."""

@@ -36,8 +36,11 @@ class Dynamics(nn.Module):
     def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
         super().__init__()
         self.features = make_features(state_size, settings.grid, settings.raw_grid)
-        self.net = elu_mlp(self.features.size + action_size, settings.hidden, state_size)
+        self.net = self.new_net(self.features.size + action_size, settings.hidden, state_size)
         self.register_buffer("unit", torch.zeros(state_size))
+
+    def new_net(self, inputs: int, hidden: int, state_size: int) -> nn.Module:
+        return elu_mlp(inputs, hidden, state_size)
 
     def calibrate(self, steps: Transitions) -> None:
         """Take the units from the first batch ever seen. They then stay, like the weights."""
@@ -83,13 +86,14 @@ class GridDynamics(Dynamics):
 
     def __init__(self, state_size: int, action_size: int, settings: LearnerSettings) -> None:
         super().__init__(state_size, action_size, settings)
-        hidden = settings.hidden
-        self.net = nn.Sequential(
-            *(nn.Linear(state_size + action_size, hidden), BothSigns()),
+        self.unit.fill_(1.0)
+
+    def new_net(self, inputs: int, hidden: int, state_size: int) -> nn.Module:
+        return nn.Sequential(
+            *(nn.Linear(inputs, hidden), BothSigns()),
             *(nn.Linear(2 * hidden, hidden), BothSigns()),
             nn.Linear(2 * hidden, state_size),
         )
-        self.unit.fill_(1.0)
 
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         return self.net(torch.cat([self.features(state), action], -1)).float().tanh()

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from dreamer_lit.commands.report import figures, tables
+from dreamer_lit.commands.report import figures, rooms, tables
 from dreamer_lit.commands.report.animations import animations_of
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
@@ -39,7 +39,9 @@ def page_files(
                 "settings": tables.unlike_settings(comparison),
                 "fidelity": tables.fidelity(comparison),
                 "averages": tables.averages(comparison),
-                "rooms": tables.room_accuracy(comparison),
+                "areas": tables.learning_areas(comparison),
+                "room_errors": rooms.errors(comparison),
+                "rooms": rooms.accuracy(comparison),
                 "paired": tables.paired(comparison),
                 "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),

@@ -17,6 +17,7 @@ from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.configuration.identity import differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
+from dreamer_lit.runs.scores import learning_area
 from dreamer_lit.terminal import cell
 
 STABILITY = "Stability is the share of rounds at the bar after a task's phase, averaged over tasks."
@@ -29,13 +30,13 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def _table(
+def table(
     title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
 ) -> Table:
     return Table(title, columns, [[cell(value) for value in row] for row in rows], note)
 
 
-def _with_interval(estimate: Estimate, sign: str = "") -> str:
+def with_interval(estimate: Estimate, sign: str = "") -> str:
     interval = "" if estimate.low is None else f"\n{estimate.low:.3f} to {estimate.high:.3f}"
     return f"{estimate.value:{sign}.3f}{interval}"
 
@@ -43,7 +44,7 @@ def _with_interval(estimate: Estimate, sign: str = "") -> str:
 def headline(rows: Sequence[Headline], score_name: str) -> Table:
     names = defined(rows)
     cells = [
-        [arm, runs, *(_with_interval(scores[name]) if name in scores else None for name in names)]
+        [arm, runs, *(with_interval(scores[name]) if name in scores else None for name in names)]
         for _, arm, runs, scores in rows
     ]
     note = (
@@ -51,7 +52,7 @@ def headline(rows: Sequence[Headline], score_name: str) -> Table:
         "tasks' mean fall since their own phases. Forward transfer needs a run on each task alone. "
         "Under each mean is its 95% bootstrap interval over seeds; one seed has none."
     )
-    return _table("Scores", ("method", "runs", *names), cells, note)
+    return table("Scores", ("method", "runs", *names), cells, note)
 
 
 def unlike_settings(comparison: Comparison) -> Table:
@@ -70,7 +71,7 @@ def unlike_settings(comparison: Comparison) -> Table:
         if not comes_with_its_class(key)
     ]
     note = "A setting that differs only along with its class is left out."
-    return _table("Settings that differ", ("setting", *comparison.arms), rows, note)
+    return table("Settings that differ", ("setting", *comparison.arms), rows, note)
 
 
 def fidelity(comparison: Comparison) -> Table:
@@ -89,33 +90,49 @@ def fidelity(comparison: Comparison) -> Table:
         "Means over seeds. Equally many episodes are generated for each task. Its share is of "
         "those that look most like freshly played ones of it, so an unequal share shows drift."
     )
-    return _table("Fidelity of the generated episodes", columns, rows, note)
+    return table("Fidelity of the generated episodes", columns, rows, note)
 
 
 def averages(comparison: Comparison) -> Table:
     rows = []
     for arm, runs in comparison.arms.items():
         by_task = [comparison.scores(arm, task) for task in comparison.tasks]
-        cells = [_with_interval(intervals.mean(scores)) if scores else None for scores in by_task]
+        cells = [with_interval(intervals.mean(scores)) if scores else None for scores in by_task]
         whole = comparison.table(runs)
         pooled = [
-            _with_interval(f(whole)) if whole else None
+            with_interval(f(whole)) if whole else None
             for f in (intervals.mean, intervals.interquartile_mean)
         ]
         rows.append([arm, len(runs), *cells, *pooled])
     columns = ("method", "runs", *map(short_name, comparison.tasks), "mean", "interquartile mean")
     note = "Under each figure is its 95% bootstrap interval over seeds. One seed has none."
-    return _table(f"Mean {comparison.score_name}", columns, rows, note)
+    return table(f"Mean {comparison.score_name}", columns, rows, note)
+
+
+def learning_areas(comparison: Comparison) -> Table:
+    rows = []
+    for arm, runs in comparison.arms.items():
+        by_task = [
+            [area for run in runs if (area := learning_area(run.rows, task)) is not None]
+            for task in comparison.tasks
+        ]
+        rows.append([arm, *(with_interval(intervals.mean(x)) if x else None for x in by_task)])
+    note = (
+        "The mean of a task's evaluations while it was trained, so faster learning scores higher. "
+        "It compares arms only if they trained the task for equally many steps."
+    )
+    columns = ("method", *map(short_name, comparison.tasks))
+    return table("Area under the learning curve", columns, rows, note)
 
 
 def paired(comparison: Comparison) -> Table:
     rows = [
-        [f"{first}\nminus {second}", gaps[0].seeds, *(_with_interval(gap, "+") for gap in gaps)]
+        [f"{first}\nminus {second}", gaps[0].seeds, *(with_interval(gap, "+") for gap in gaps)]
         for (first, second), gaps in comparison.paired_differences().items()
     ]
     columns = ("arms", "seeds", *map(short_name, comparison.tasks), "mean")
     note = "Runs are paired by seed. With three seeds, an interval is just their range."
-    return _table(f"Paired differences in {comparison.score_name}", columns, rows, note)
+    return table(f"Paired differences in {comparison.score_name}", columns, rows, note)
 
 
 def outcomes(comparison: Comparison) -> Table:
@@ -134,7 +151,7 @@ def outcomes(comparison: Comparison) -> Table:
             [
                 arm,
                 f"{sum(verdicts)} of {len(verdicts)}" if verdicts else None,
-                _with_interval(intervals.mean(steady)) if steady else None,
+                with_interval(intervals.mean(steady)) if steady else None,
                 *map(_with_range, (minutes, rehearsing, megabytes)),
             ]
         )
@@ -148,7 +165,7 @@ def outcomes(comparison: Comparison) -> Table:
     )
     note = f"{STABILITY} Minutes are the mean and range of the finished runs. "
     note += "What is kept is the last checkpoint and its replay, on disk."
-    return _table("Passes and time", columns, rows, note)
+    return table("Passes and time", columns, rows, note)
 
 
 def _with_range(values: Sequence[float]) -> str | None:
@@ -173,7 +190,7 @@ def continual(scores: ContinualScores) -> Table:
         note += f"--single_task runs for {missing}."
     else:
         note += "Scores are normalised: 0 is a single-task run's start, and 1 is its end."
-    return _table("Forgetting and transfer", ("score", *arms), rows, note)
+    return table("Forgetting and transfer", ("score", *arms), rows, note)
 
 
 def _with_quartiles(values: Sequence[float]) -> str | None:
@@ -181,26 +198,6 @@ def _with_quartiles(values: Sequence[float]) -> str | None:
         return f"{values[0]:.3f}" if values else None
     low, middle, high = np.percentile(values, [25, 50, 75])
     return f"{middle:.3f}\n{low:.3f} to {high:.3f}"
-
-
-def room_accuracy(comparison: Comparison) -> Table:
-    found: dict[tuple[str, int], list[list[float]]] = {}
-    for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
-        for row in (row for row in run.rows if "prediction_map" in row):
-            shares = row["prediction_map"]
-            by_room = [*shares["accuracy"].values(), *shares["blocked_accuracy"].values()]
-            found.setdefault((arm, row["phase"]), []).append(by_room)
-    rows = [
-        [*key, *(_with_interval(intervals.mean(room)) for room in zip(*by_seed, strict=True))]
-        for key, by_seed in found.items()
-    ]
-    rooms = [f"room {room}" for room in (1, 2, 3, 4)]
-    columns = ("method", "after phase", *rooms, *(f"{room}, blocked" for room in rooms))
-    note = (
-        "The share of a room's state-action pairs whose next state is exact after rounding. "
-        "Blocked pairs are the moves into a wall or an obstacle: only they differ between rooms."
-    )
-    return _table("Exact predictions", columns, rows, note)
 
 
 def run_list(runs: Sequence[Run]) -> Table:
@@ -211,7 +208,7 @@ def run_list(runs: Sequence[Run]) -> Table:
         steady = run.mean_stability()
         rows.append([run.name, run.method, run.seed, run.complete, steps, minutes, steady])
     columns = ("run", "method", "seed", "finished", "steps", "minutes", "stability")
-    return _table("Runs", columns, rows, STABILITY)
+    return table("Runs", columns, rows, STABILITY)
 
 
 def _when(diagnosis: dict[str, Any], run: Run) -> str:
@@ -235,12 +232,12 @@ def diagnoses(run: Run) -> Iterator[Table]:
         note = (
             "A D ratio compares a head's discrimination with its value after the task's own phase."
         )
-        yield _table(
+        yield table(
             "Probes" + _when(probe, run), ("task", "verdict", *PROBE_COLUMNS.values()), rows, note
         )
     for race in races(run.diagnoses.get("recover")):
         title = f"Recovery race on {short_name(race['task'])}{_when(race, run)}"
-        yield _table(title, RACE_COLUMNS, race_rows(race))
+        yield table(title, RACE_COLUMNS, race_rows(race))
     logged: Any = next((row for row in reversed(run.rows) if row.get("gauge")), {"gauge": {}})
     readings = {t: {"offline": read, "ground_truth": None} for t, read in logged["gauge"].items()}
     gauge = run.diagnoses.get("gauge") or {"round": logged.get("round"), "tasks": readings}
@@ -248,7 +245,7 @@ def diagnoses(run: Run) -> Iterator[Table]:
         both = (found["offline"], found["ground_truth"])
         shown = len(GAUGE_COLUMNS) if found["ground_truth"] else 3
         rows = [row[:shown] for row in gauge_rows(*both)]
-        yield _table(
+        yield table(
             f"Grading gauge on {short_name(task)}{_when(gauge, run)}",
             GAUGE_COLUMNS[:shown],
             rows,
@@ -257,4 +254,4 @@ def diagnoses(run: Run) -> Iterator[Table]:
     if routed := next(
         (row["router_accuracy"] for row in reversed(run.rows) if "router_accuracy" in row), None
     ):
-        yield _table("Router accuracy in the last round", ("task", "accuracy"), routed.items())
+        yield table("Router accuracy in the last round", ("task", "accuracy"), routed.items())
