@@ -1,19 +1,19 @@
 """DRAGO's reviewer: a second planner that walks back to what the old model knew."""
 
 import copy
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from dreamer_lit.callbacks.base import Exploration, data_of
 from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor, nn
+from torch import Tensor
 
 from dreamer_lit.agents.optimising import load_moments
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Transitions
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative
+from dreamer_lit.kernels import fuse
 from dreamer_lit.randomness import generator, stream
 from dreamer_lit.tdmpc.counts import CellCounts, HashCounts
 from dreamer_lit.tdmpc.module import TDMPC
@@ -31,9 +31,12 @@ def familiarity(dynamics: Dynamics, steps: Transitions) -> Tensor:
     return -error.clamp(min=1e-12).log()
 
 
-def review_reward(old: Tensor, now: Tensor, threshold: Tensor, penalty: float) -> Tensor:
-    """High where the old model predicts well and the current one does not."""
-    return (SLOPE * (old - threshold)).sigmoid() - penalty * (now - threshold).sigmoid()
+def review_reward(
+    old: Tensor, now: Tensor, threshold: Tensor, penalty: float, visits: Tensor | float = 0.0
+) -> Tensor:
+    """High where the old model predicts well, the current one does not, and visits are few."""
+    remembered = (SLOPE * (old - threshold)).sigmoid() / (visits + 1) ** 0.5
+    return remembered - penalty * (now - threshold).sigmoid()
 
 
 def with_priority(steps: Transitions, pool: Transitions, share: float) -> Transitions:
@@ -53,20 +56,22 @@ class ReviewReward(Exploration):
 
     Args:
         penalty: Alpha, the weight of what the current model already knows.
+        margin: How far the threshold lies below the last task's mean of u. At 0, about half of
+            that task's own steps count as unfamiliar.
     """
 
     part = "reviewer"
     needs = TDMPC
 
-    def __init__(self, penalty: float = 0.5) -> None:
-        require_non_negative(penalty=penalty)
-        self.penalty = penalty
+    def __init__(self, penalty: float = 0.5, margin: float = 0.0) -> None:
+        require_non_negative(penalty=penalty, margin=margin)
+        self.penalty, self.margin = penalty, margin
         self._saved: dict[str, Any] = {}
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, TDMPC)
         self.agent, self.old_dynamics = pl_module, copy.deepcopy(pl_module.dynamics)
-        # The running mean of u, and the threshold c: that mean at the last task's end.
+        # The running mean of u, and the threshold c, from that mean at the last task's end.
         self.levels = self._saved.get("levels", torch.zeros(2)).to(pl_module.device)
         if self._saved:
             self.old_dynamics.load_state_dict(self._saved["old_dynamics"])
@@ -80,9 +85,9 @@ class ReviewReward(Exploration):
         self.agent.add_reward("review", self.reward)
 
     @torch.no_grad()
-    def reward(self, steps: Transitions) -> Tensor:
+    def reward(self, steps: Transitions, visits: Tensor | float = 0.0) -> Tensor:
         old, now = familiarity(self.old_dynamics, steps), familiarity(self.agent.dynamics, steps)
-        return review_reward(old, now, self.levels[1], self.penalty)
+        return review_reward(old, now, self.levels[1], self.penalty, visits)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int
@@ -98,7 +103,7 @@ class ReviewReward(Exploration):
 
     def on_phase_end(self, agent: TDMPC, data: ReplayDataModule) -> None:
         self.old_dynamics.load_state_dict(agent.dynamics.state_dict())
-        self.levels[1] = self.levels[0]
+        self.levels[1] = self.levels[0] - self.margin
 
     def state_dict(self) -> dict[str, Any]:
         return {"old_dynamics": self.old_dynamics.state_dict(), "levels": self.levels}
@@ -112,16 +117,22 @@ class Reviewer(ReviewReward):
 
     Args:
         share: The share of the environments that it plays. Their steps count toward the budget.
-        counts: In planning, divide a positive reward by the root of one more than its visits to
-            that state in this task. Off a grid, a pseudo-count stands in for them.
+        counts: Fade what the old model pays with its visits to that state in this task, or it stops
+            at the first spot that this model happens to get right. Off a grid, a pseudo-count
+            stands in for them.
         priority: The share of its batch that is drawn in proportion to its positive reward. The
             few steps that stray into an earlier task's states are otherwise hardly ever replayed.
     """
 
     def __init__(
-        self, penalty: float = 0.5, share: float = 0.5, counts: bool = True, priority: float = 0.25
+        self,
+        penalty: float = 0.5,
+        share: float = 0.5,
+        counts: bool = True,
+        priority: float = 0.25,
+        margin: float = 0.0,
     ) -> None:
-        super().__init__(penalty)
+        super().__init__(penalty, margin)
         require_fraction(share=share, priority=priority)
         self.share, self.counts, self.priority = share, counts, priority
         self.heads: Any = None
@@ -143,6 +154,7 @@ class Reviewer(ReviewReward):
         agent, grid = self.agent, self.agent.learner.grid
         with stream(data.seed, self.part, data.progress.phase):
             self.heads = agent.new_heads()
+            fuse(self.heads)
             visits = CellCounts(grid) if grid else HashCounts(agent.state_size)
         self.visits = visits.to(agent.device)
         self.optimizer = agent.adam(self.heads, agent.learner.learning_rate, agent.learner.clip)
@@ -162,11 +174,11 @@ class Reviewer(ReviewReward):
             self.visits.calibrate(self.heads.features(self._surveyed.state))
         count = len(steps.weight)
         steps = with_priority(steps, self._surveyed, self.priority)
-        steps = steps._replace(reward=self.reward(steps))
+        reward = self.reward(steps, self.visits(self.heads.features(steps.state)))
         with self.agent.precision():
-            self.agent.update_heads(self.heads, steps, self.optimizer)
+            self.agent.update_heads(self.heads, steps._replace(reward=reward), self.optimizer)
         usual = steps.weight[:count] / steps.weight[:count].sum().clamp(min=TINY)
-        self.agent.loss_log.add({"review_reward": (usual * steps.reward[:count]).sum()})
+        self.agent.loss_log.add({"review_reward": (usual * reward[:count]).sum()})
 
     def _survey(self, data: ReplayDataModule) -> Transitions:
         """Many replayed steps, with the reviewer's reward as it is now."""
@@ -190,20 +202,12 @@ class Reviewer(ReviewReward):
             seen, memory = (
                 {key: value[lanes] for key, value in part.items()} for part in (frames, state)
             )
-            with self._counting(seen) if heads and self.counts else nullcontext():
-                action, memory = self.agent.act(seen, first[lanes], memory, greedy, heads)
+            if heads and self.counts:
+                self.visits.add(heads.features(self.agent.states(seen)))
+            action, memory = self.agent.act(seen, first[lanes], memory, greedy, heads)
             actions.append(action)
             plans.append(memory["plan"])
         return torch.cat(actions), {"plan": torch.cat(plans)}
-
-    def _counting(self, frames: Frames) -> AbstractContextManager:
-        """Count these visits. Within, the reward head pays less where there have been many."""
-
-        def fade(head: nn.Module, inputs: tuple[Tensor, Tensor], reward: Tensor) -> Tensor:
-            return reward.minimum(reward * (self.visits(inputs[0]) + 1).rsqrt())
-
-        self.visits.add(self.heads.features(self.agent.states(frames)))
-        return self.heads.reward.register_forward_hook(fade)
 
     def state_dict(self) -> dict[str, Any]:
         if self.heads is None:

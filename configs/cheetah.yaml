@@ -12,4 +12,11 @@ with:
   Evaluation:
     evaluation: {episodes: 10, unreached_episodes: null}
   TDMPC:
-    model: {learner: {discount: 0.99}}
+    model: {learner: {discount: 0.98}}
+    data:
+      num_envs: 8
+      prefill_steps: 2500
+      pretrain_updates: 1000
+      prefill_updates: 1000
+  SyntheticRehearsal:
+    consolidation: {hidden: 128, latent: 32}

@@ -19,5 +19,7 @@ with:
       learner: {grid: [27, 27, 4], raw_grid: true, target_rate: 0.1}
       planner: {samples: 16, policy_samples: 1, iterations: 1, elites: 4}
     prediction_map: PredictionMap
+  ReviewReward:
+    exploration: {margin: 2.3}  # ten times the error, as in the paper's ten-step unrolls
   PETS:
     model: {planner: {samples: 24, iterations: 2, horizon: 6}}

@@ -10,6 +10,3 @@ data:
   burn_in: 0
   retention: CurrentPhase
   sampler: UniformSampler
-with:
-  Interleaved:
-    data: {pattern: {steps_per_update: 16}}

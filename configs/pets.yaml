@@ -1,8 +1,6 @@
 # PETS that keeps its dynamics from task to task, and no data. DRAGO's arms stack with it.
 method: pets
-model:
-  class_path: dreamer_lit.PETS
-  init_args: {planner: {horizon: 12, iterations: 3, temperature: 0.0}}
+model: dreamer_lit.PETS
 rehearsal: null
 gauge: null
 data:

@@ -67,6 +67,8 @@ def test_the_planner_finds_each_environments_best_first_action(space):
 def test_the_reviewers_reward():
     old, now = torch.tensor([5.0, 5 + math.log(3) / 4]), torch.tensor([5.0, 5 - math.log(3)])
     assert review_reward(old, now, torch.tensor(5.0), 0.5).tolist() == pytest.approx([0.25, 0.625])
+    visited = review_reward(old, now, torch.tensor(5.0), 0.5, torch.tensor([3.0, 8.0]))
+    assert visited.tolist() == pytest.approx([0, 0.125])
 
 
 def test_priority_goes_by_positive_reward_and_never_to_a_reset():
@@ -101,20 +103,21 @@ def test_a_pseudo_count_is_high_near_visited_states_alone():
 
 
 @pytest.mark.parametrize("base", [TDMPC, PETS])
-@pytest.mark.parametrize("paid, planned", [(2.0, 1.0), (-2.0, -2.0)])
-def test_visits_fade_only_a_positive_reward_and_only_in_planning(base, paid, planned):
+def test_the_reviewer_learns_a_reward_faded_by_its_own_visits(base):
     data = collected(["FourRooms-room1-v0"], 8)
     agent = base(LearnerSettings(8, (27, 27, 4))).build(data.observations, data.actions)
-    reviewer = callbacks.Reviewer()
+    agent.dynamics.unit.fill_(1)
+    reviewer, taught = callbacks.Reviewer(priority=0), []
     reviewer.on_train_start(None, agent)
     reviewer.review(data)
-    reviewer.heads.reward.net[-1].bias.data.fill_(paid)
-    state, action = torch.zeros(3, 3), torch.eye(3)
-    seen, unseen = (reviewer.heads.features(each) for each in (state, state + 0.5))
-    with reviewer._counting({"vector": state}):
-        assert reviewer.heads.reward(seen, action).tolist() == [planned] * 3
-        assert reviewer.heads.reward(unseen, action).tolist() == [paid] * 3
-    assert reviewer.heads.reward(seen, action).tolist() == [paid] * 3
+    reviewer.lanes, reviewer.levels[1] = 3, -100  # both models know everything
+    agent.update_heads = lambda heads, steps, optimizer: taught.append(steps.reward.tolist())
+    state = torch.tensor([[0.0] * 3] * 3 + [[0.5] * 3])  # the last lane is the learner's
+    first = torch.ones(4, dtype=torch.bool)
+    reviewer.act({"vector": state}, first, reviewer.initial_state(4), False)
+    steps = Transitions(state, torch.eye(4, 3), torch.zeros(4), state, ~first, torch.ones(4) / 4)
+    reviewer.learn(steps, data, 0)
+    assert taught == [[0, 0, 0, 0.5]]
 
 
 @pytest.mark.parametrize("kind", [callbacks.SyntheticRehearsal, callbacks.EWC])
@@ -270,6 +273,8 @@ def test_drago_stacks_on_pets_in_either_order_and_resumes(tmp_path):
         "drago_pets",
         "Reviewer",
     ]
+    assert stacked("four_rooms", "pets") == stacked("pets", "four_rooms")
+    assert stacked("four_rooms", "pets")["model.planner.horizon"] < both["model.planner.horizon"]
     arguments = ("--config=pets", "--config=drago", *ROOMS, "--trainer.precision=bf16-mixed")
     whole = fit(tmp_path / "whole", *arguments, "--trainer.max_epochs=5")
     for stop in (3, 5):

@@ -47,7 +47,7 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
             (config.get("trainer") or {}).pop(flag, None)
         if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
             tasks[:] = map(_task_of_format_1, tasks)
-        _spell_out_dreamer(_arguments(config.get("model")))
+        _spell_out_agent(_arguments(config.get("model")))
         if str((config.get("exploration") or {}).get("class_path")).endswith(".Reviewer"):
             _arguments(config["exploration"]).setdefault("counts", False)
             _arguments(config["exploration"]).setdefault("priority", 0.0)
@@ -62,7 +62,7 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
         if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
             version = {"format_version": FORMAT_VERSION}
             checkpoint["config"] = dump_yaml(version | migrate_config(config, source))
-        _spell_out_dreamer(checkpoint.get("agent", {}).get("settings", {}))
+        _spell_out_agent(checkpoint.get("agent", {}).get("settings", {}))
         checkpoint["format_version"] = FORMAT_VERSION
 
 
@@ -70,7 +70,9 @@ def _arguments(built: Any) -> dict[str, Any]:
     return built.get("init_args", {}) if isinstance(built, dict) else {}
 
 
-def _spell_out_dreamer(settings: dict[str, Any]) -> None:
+def _spell_out_agent(settings: dict[str, Any]) -> None:
+    if settings.keys() >= {"learner", "planner"}:
+        settings["learner"].setdefault("layer_norm", False)
     if settings.keys() >= {*_DREAMER, "world"}:
         settings["world"].setdefault("dynamics_free_nats", settings["world"].get("free_nats", 0.5))
         settings |= {group: values | settings[group] for group, values in _DREAMER.items()}

@@ -5,16 +5,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.batch import Transitions
+from dreamer_lit.networks.layers import mlp
 from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.networks import REWARD_WEIGHT, ActionValue, Dynamics, elu_mlp
 from dreamer_lit.tdmpc.settings import LearnerSettings
 
 LEAST_LOG_STD, MOST_LOG_STD = -5.0, 0.5  # in units of an element's typical change
+ENDING_WIDTH = 32
 
 
 class SideBySide(nn.Module):
-    """Several `elu_mlp`s as one, from [M, N, inputs] to [M, N, outputs]."""
+    """Several MLPs as one, from [M, N, inputs] to [M, N, outputs]."""
 
     def __init__(self, members: int, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__()
@@ -25,7 +27,7 @@ class SideBySide(nn.Module):
 
     def forward(self, value: Tensor) -> Tensor:
         for place, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            value = bias.baddbmm(functional.elu(value) if place else value, weight)
+            value = bias.baddbmm(functional.silu(value) if place else value, weight)
         return value.float()
 
 
@@ -86,8 +88,8 @@ class RewardHeads(nn.Module):
     def __init__(self, state_size: int, actions: ActionAdapter, settings: LearnerSettings) -> None:
         super().__init__()
         self.features = make_features(state_size, settings.grid)
-        self.reward = ActionValue(self.features.size, actions, settings.hidden)
-        self.ending = elu_mlp(self.features.size, settings.hidden // 2 + 1, 1)
+        self.reward = ActionValue(self.features.size, actions, settings)
+        self.ending = mlp(self.features.size, ENDING_WIDTH, 1, 1, one_hot=sum(settings.grid or ()))
 
     def goes_on(self, features: Tensor) -> Tensor:
         return 1 - self.ending(features).float().squeeze(-1).sigmoid()

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from dreamer_lit.batch import Transitions
 from dreamer_lit.networks.categorical import most_likely
-from dreamer_lit.networks.layers import move_towards
+from dreamer_lit.networks.layers import mlp, move_towards
 from dreamer_lit.spaces import ActionAdapter
 from dreamer_lit.tdmpc.features import make_features
 from dreamer_lit.tdmpc.settings import LearnerSettings
@@ -25,6 +25,12 @@ def elu_mlp(inputs: int, hidden: int, outputs: int, zero: bool = False) -> nn.Se
     return nn.Sequential(
         nn.Linear(inputs, hidden), nn.ELU(), nn.Linear(hidden, hidden), nn.ELU(), last
     )
+
+
+def head(inputs: int, outputs: int, settings: LearnerSettings, zero: bool = False) -> nn.Sequential:
+    if not settings.layer_norm:
+        return elu_mlp(inputs, settings.hidden, outputs, zero)
+    return mlp(inputs, settings.hidden, 2, outputs, 0.0 if zero else 0.1, sum(settings.grid or ()))
 
 
 class Dynamics(nn.Module):
@@ -102,15 +108,11 @@ class GridDynamics(Dynamics):
 class ActionValue(nn.Module):
     """A number for a state's features and an action. Discrete actions each have an output."""
 
-    def __init__(self, features: int, actions: ActionAdapter, hidden: int) -> None:
+    def __init__(self, features: int, actions: ActionAdapter, settings: LearnerSettings) -> None:
         super().__init__()
         self.discrete = actions.discrete
-        shape = (
-            (features, hidden, actions.size)
-            if self.discrete
-            else (features + actions.size, hidden, 1)
-        )
-        self.net = elu_mlp(*shape, zero=True)
+        shape = (features, actions.size) if self.discrete else (features + actions.size, 1)
+        self.net = head(*shape, settings, zero=True)
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         if self.discrete:
@@ -125,11 +127,11 @@ class TaskHeads(nn.Module):
         super().__init__()
         self.actions, self.settings = actions, settings
         self.features = make_features(state_size, settings.grid)
-        shape = (self.features.size, actions, settings.hidden)
+        shape = (self.features.size, actions, settings)
         self.reward = ActionValue(*shape)
         self.qs = nn.ModuleList(ActionValue(*shape) for _ in range(2))
         self.target_qs = copy.deepcopy(self.qs).requires_grad_(False)
-        self.policy = elu_mlp(self.features.size, settings.hidden, actions.size)
+        self.policy = head(self.features.size, actions.size, settings)
 
     def prior(self, features: Tensor) -> Tensor:
         """The policy's action."""

@@ -48,6 +48,8 @@ class LearnerSettings:
             observed as 2k/n - 1. Planned and generated states are then rounded to real ones.
         raw_grid: Show the dynamics a grid's coordinates alone, as DRAGO's paper does. Otherwise it
             sees one-hots of them too, which hardly interfere, so that little is forgotten.
+        layer_norm: Normalise the hidden layers of reward, Qs and policy. Without it, the Qs
+            overrate untried actions, and a walker learns several times more slowly.
         learning_rate: Adam's step size.
         clip: Largest gradient norm.
         discount: Gamma.
@@ -63,6 +65,7 @@ class LearnerSettings:
     discount: float = 0.95
     unroll_decay: float = 0.5
     target_rate: float = 0.05
+    layer_norm: bool = True
 
     def __post_init__(self) -> None:
         require_positive(grid=min(self.grid or (), default=None))
