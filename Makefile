@@ -4,7 +4,7 @@ BIN := .venv/bin
 JOINED := build/joined
 INSTALL := $(BIN)/pip install -q -c constraints.txt -e
 
-.PHONY: run setup test lint gpu
+.PHONY: run setup test lint gpu drago
 
 run: .venv/core  ## the four-task chain with dream rehearsal; pass options in ARGS
 	$(BIN)/dreamer-lit fit $(ARGS)
@@ -24,6 +24,12 @@ lint: .venv/everything
 
 gpu: .venv/everything  ## the GPU tests, the speed benchmark and a short `paper` run, in 8 minutes
 	$(BIN)/python benchmarks/gpu_check.py
+
+STUDIES ?= base rooms transfer pets pets_transfer walker walker_transfer
+drago: .venv/everything  ## DRAGO's studies and their figures, in runs/drago; run it again to resume
+	for study in $(STUDIES); do \
+		$(BIN)/dreamer-lit sweep benchmarks/studies/drago_$$study.yaml --out runs/drago/$$study || exit; \
+	done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

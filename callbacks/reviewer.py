@@ -21,6 +21,7 @@ from dreamer_lit.tdmpc.networks import Dynamics
 
 SLOPE = 4.0
 THRESHOLD_RATE = 0.1
+VISIT_UNIT = 10  # at 1, an old room fades almost as fast as one lucky spot
 TINY = 1e-6
 SURVEY_EVERY, SURVEYED_BATCHES = 100, 64  # a search of the replay for rewarded steps
 
@@ -35,7 +36,7 @@ def review_reward(
     old: Tensor, now: Tensor, threshold: Tensor, penalty: float, visits: Tensor | float = 0.0
 ) -> Tensor:
     """High where the old model predicts well, the current one does not, and visits are few."""
-    remembered = (SLOPE * (old - threshold)).sigmoid() / (visits + 1) ** 0.5
+    remembered = (SLOPE * (old - threshold)).sigmoid() / (visits / VISIT_UNIT + 1) ** 0.5
     return remembered - penalty * (now - threshold).sigmoid()
 
 

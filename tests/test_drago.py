@@ -67,7 +67,7 @@ def test_the_planner_finds_each_environments_best_first_action(space):
 def test_the_reviewers_reward():
     old, now = torch.tensor([5.0, 5 + math.log(3) / 4]), torch.tensor([5.0, 5 - math.log(3)])
     assert review_reward(old, now, torch.tensor(5.0), 0.5).tolist() == pytest.approx([0.25, 0.625])
-    visited = review_reward(old, now, torch.tensor(5.0), 0.5, torch.tensor([3.0, 8.0]))
+    visited = review_reward(old, now, torch.tensor(5.0), 0.5, torch.tensor([30.0, 80.0]))
     assert visited.tolist() == pytest.approx([0, 0.125])
 
 
@@ -114,7 +114,8 @@ def test_the_reviewer_learns_a_reward_faded_by_its_own_visits(base):
     agent.update_heads = lambda heads, steps, optimizer: taught.append(steps.reward.tolist())
     state = torch.tensor([[0.0] * 3] * 3 + [[0.5] * 3])  # the last lane is the learner's
     first = torch.ones(4, dtype=torch.bool)
-    reviewer.act({"vector": state}, first, reviewer.initial_state(4), False)
+    for _ in range(10):
+        reviewer.act({"vector": state}, first, reviewer.initial_state(4), False)
     steps = Transitions(state, torch.eye(4, 3), torch.zeros(4), state, ~first, torch.ones(4) / 4)
     reviewer.learn(steps, data, 0)
     assert taught == [[0, 0, 0, 0.5]]
