@@ -16,13 +16,14 @@ from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
 from lightning.pytorch import Trainer
 from support import ROOT, assert_same_run, fit, refusal, rows, smoke, summary, tasks, toy
 
-from dreamer_lit import Dreamer, load_agent, load_environment, load_policy
+from dreamer_lit import TDMPC, Dreamer, load_agent, load_environment, load_policy
 from dreamer_lit.__main__ import main
 from dreamer_lit.configuration.identity import differences, identity
 from dreamer_lit.configuration.trainer import UNSUPPORTED
 from dreamer_lit.described import construct
 from dreamer_lit.runs.yaml_text import dump_yaml, parse_yaml
 from dreamer_lit.settings import Architecture
+from dreamer_lit.tdmpc.settings import LearnerSettings
 
 TEXTS = ["1e3", "1e-4", "null", "no", "010", "12:30", "2026-01-01", "[a]", "a: b", "- a", "夢 🌙"]
 TEXTS += ["", " x ", "${x}", "#", "'\"", "1_0", ".5", "0x1f", "a\nb", "~", "\x85", "{seed}", "="]
@@ -223,15 +224,22 @@ def test_an_agent_of_format_1_keeps_its_view_of_a_wrapped_grid(tmp_path, monkeyp
     assert main(["evaluate", str(tmp_path), "--episodes=1"]) == 0
 
 
-def test_a_script_resumes_format_1_without_naming_the_newer_settings(tmp_path):
-    folder = shutil.copytree(FIXTURES / "dream_rehearsal", tmp_path / "run")
+@pytest.mark.parametrize("method", ["dream_rehearsal", "ewc"])
+def test_a_script_resumes_format_1_without_naming_the_newer_settings(tmp_path, method):
+    folder = shutil.copytree(FIXTURES / method, tmp_path / "run")
     config = yaml.safe_load((folder / "config.yaml").read_text())
-    agent = Dreamer(Architecture(**config["model"]["init_args"]["size"]))
+    given = config["model"]["init_args"]
+    if "size" in given:
+        agent = Dreamer(Architecture(**given["size"]))
+    else:
+        agent = TDMPC(LearnerSettings(**given["learner"]))
     data = construct(ReplayDataModule, config["data"] | {"tasks": tuple(config["data"]["tasks"])})
     callbacks, last = [FixedBudget(64), RunRecorder(folder)], folder / "checkpoints" / "last.ckpt"
     trainer = Trainer(max_epochs=-1, accelerator="cpu", logger=False, callbacks=callbacks)
     trainer.fit(agent, data, ckpt_path=last)
-    assert summary(folder)["complete"] and load_agent(last).size.prior_modes == 1
+    assert summary(folder)["complete"]
+    resumed = load_agent(last)
+    assert resumed.size.prior_modes == 1 if "size" in given else not resumed.learner.layer_norm
 
 
 def test_format_1_stays_unweighted_with_a_sampler_of_ones_own(tmp_path):

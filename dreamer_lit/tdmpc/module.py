@@ -1,6 +1,7 @@
 """TD-MPC as a LightningModule."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch.optim import Optimizer
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Position, Transitions
+from dreamer_lit.described import describe
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.randomness import stream
@@ -40,6 +42,15 @@ class TDMPC(Agent):
         super().__init__()
         self.learner, self.planner = learner, planner
         self.keep_dynamics, self.keep_heads = keep_dynamics, keep_heads
+
+    def settings(self) -> dict[str, Any]:
+        given = super().settings()
+        return given | ({"learner": describe(self.learner)} if "learner" in given else {})
+
+    def adopt(self, saved: dict[str, Any]) -> bool:
+        stored = saved["settings"].get("learner", {}).get("layer_norm", self.learner.layer_norm)
+        before, self.learner = self.learner, replace(self.learner, layer_norm=stored)
+        return super().adopt(saved) or self.learner != before
 
     def build_networks(self) -> None:
         name = type(self).__name__
@@ -140,6 +151,8 @@ class TDMPC(Agent):
     ) -> tuple[Tensor, PolicyState]:
         """Plan for the current task, or for whatever other `heads` value."""
         previous, heads = state["plan"] * ~first[:, None, None], heads or self.heads
+        missing = self.planner.horizon - previous.shape[1]  # a branch may plan further, or less
+        previous = nn.functional.pad(previous, (0, 0, 0, missing))
         action, plans = self.plan(heads, self.states(frames), previous, greedy)
         return action, {"plan": plans}
 

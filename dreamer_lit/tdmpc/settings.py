@@ -59,12 +59,12 @@ class LearnerSettings:
 
     hidden: int = 96
     grid: tuple[int, ...] | None = None
-    raw_grid: bool = False
     learning_rate: float = 2e-3
     clip: float = 10.0
     discount: float = 0.95
     unroll_decay: float = 0.5
     target_rate: float = 0.05
+    raw_grid: bool = False
     layer_norm: bool = True
 
     def __post_init__(self) -> None:
