@@ -21,7 +21,7 @@ from dreamer_lit.tdmpc.networks import Dynamics
 
 SLOPE = 4.0
 THRESHOLD_RATE = 0.1
-VISIT_UNIT = 10  # at 1, an old room fades almost as fast as one lucky spot
+VISIT_UNIT = 10  # so that a room, whose visits are spread out, keeps most of its pay
 TINY = 1e-6
 SURVEY_EVERY, SURVEYED_BATCHES = 100, 64  # a search of the replay for rewarded steps
 
