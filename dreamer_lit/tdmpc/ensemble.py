@@ -18,8 +18,11 @@ ENDING_WIDTH = 32
 class SideBySide(nn.Module):
     """Several MLPs as one, from [M, N, inputs] to [M, N, outputs]."""
 
-    def __init__(self, members: int, inputs: int, hidden: int, outputs: int) -> None:
+    def __init__(
+        self, members: int, inputs: int, hidden: int, outputs: int, kind: type[nn.Module] = nn.ELU
+    ) -> None:
         super().__init__()
+        self.activation = kind()
         nets = [elu_mlp(inputs, hidden, outputs)[::2] for _ in range(members)]
         layers = list(zip(*nets, strict=True))
         self.weights = nn.ParameterList(torch.stack([x.weight.T for x in each]) for each in layers)
@@ -27,7 +30,7 @@ class SideBySide(nn.Module):
 
     def forward(self, value: Tensor) -> Tensor:
         for place, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            value = bias.baddbmm(functional.silu(value) if place else value, weight)
+            value = bias.baddbmm(self.activation(value) if place else value, weight)
         return value.float()
 
 
@@ -41,7 +44,7 @@ class EnsembleDynamics(Dynamics):
         super().__init__(state_size, action_size, settings)
 
     def new_net(self, inputs: int, hidden: int, state_size: int) -> nn.Module:
-        return SideBySide(self.members, inputs, hidden, 2 * state_size)
+        return SideBySide(self.members, inputs, hidden, 2 * state_size, nn.SiLU)  # faster on a CPU
 
     def gaussians(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log spread of the change in units, from each member's own [M, ..., S]."""
