@@ -11,8 +11,8 @@ from support import fit, refusal, result, rows, snapshot, summary, tasks, toy
 from test_sweep import study
 
 from dreamer_lit.__main__ import main
+from dreamer_lit.commands.report.ceiling import ceiling_from
 from dreamer_lit.commands.report.comparison import group
-from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.runs import find_runs
 from dreamer_lit.configuration.identity import differences, identity
 from dreamer_lit.errors import InputError
@@ -109,10 +109,10 @@ def test_a_reference_must_be_finished_and_of_the_same_task(first, tmp_path):
     (comparison,) = group(find_runs([str(first)]))
     fit(tmp_path / "a", tasks(A))
     fit(tmp_path / "b", tasks(B | {"time_limit": 2}))
-    assert ContinualScores(comparison, find_runs([str(tmp_path)])).unanchored == ["b"]
+    assert list(ceiling_from(comparison, find_runs([str(tmp_path)]))) == ["a"]
     fit(tmp_path / "c", tasks(B), "--trainer.max_epochs=1")
     with pytest.raises(InputError, match="not finished"):
-        ContinualScores(comparison, find_runs([str(tmp_path)]))
+        ceiling_from(comparison, find_runs([str(tmp_path)]))
 
 
 @pytest.mark.parametrize(

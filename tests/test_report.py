@@ -12,6 +12,7 @@ from support import fit, tasks, toy
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report import rooms
+from dreamer_lit.commands.report.ceiling import anchors, ceiling_from
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.figures import _label, learning_curves, phase_matrix
@@ -51,7 +52,7 @@ TABLE = [[0.9, 0, 0], [0.6, 0.8, 0], [0.3, 0.6, 0.7]]
 def test_the_area_under_a_curve_counts_only_the_rounds_that_trained_the_task(tmp_path):
     run = write_run(tmp_path / "run", [[0.2, 0.9], [0.6, 0.9], [0.0, 0.5]], played="aab")
     (comparison,) = group(find_runs([run]))
-    assert [row[1:] for row in learning_areas(comparison).rows] == [["0.400", "0.500"]]
+    assert [row[1:] for row in learning_areas(comparison, {}).rows] == [["0.400", "0.500"]]
 
 
 def test_room_errors_are_means_over_seeds_and_a_format_1_run_has_none(tmp_path):
@@ -96,7 +97,7 @@ def test_an_unfinished_run_with_a_torn_last_row(tmp_path):
 def test_learning_curves_show_the_longest_arm_whole(tmp_path):
     short = write_run(tmp_path / "short", TABLE[:1], "a", "short")
     (comparison,) = group(find_runs([short, write_run(tmp_path / "long", TABLE)]))
-    for axes in learning_curves(comparison).axes:
+    for axes in learning_curves(comparison, {}).axes:
         assert axes.get_xlim()[1] >= 300 and axes.get_ylim()[1] >= 0.7
 
 
@@ -117,7 +118,7 @@ def test_arms_are_overlaid_as_mean_and_band(tmp_path):
     runs = [write_run(tmp_path / arm, TABLE, method=arm) for arm in "uvwxy"]
     runs.append(write_run(tmp_path / "u2", halved, method="u", seed=2))
     (comparison,) = group(find_runs(runs))
-    first, *others = learning_curves(comparison).axes
+    first, *others = learning_curves(comparison, {}).axes
     curves = [line.get_ydata() for line in first.lines if len(line.get_xdata()) == 3]
     assert (
         len(others) == 2 and len(curves) == 5 and curves[0] == pytest.approx([0.675, 0.45, 0.225])
@@ -136,12 +137,15 @@ def test_the_page_csv_and_latex_give_the_same_scores(tmp_path):
     for task in "abc":  # found among the others, with no --single_task
         curve = [[0.0] * 3, *[[2.0] * 3] * 3]
         write_run(tmp_path / "runs" / task, curve, task * 4, f"={task}", finished=True)
+    write_run(tmp_path / "runs" / "other", [[0.5, 0.5]] * 2, "ab", "=a", finished=True)
     page, _ = report(out := tmp_path / "out", tmp_path / "runs")
     with (out / "scores.csv").open(newline="") as file:
         scores = {(row[1], row[2]): row[3:] for row in csv.reader(file)}
     assert list(map(float, scores[name, "forgetting"])) == pytest.approx([0.6, 0.4, 0.8, 2])
     assert float(scores[name, "forward transfer"][0]) == pytest.approx(0.6 / 0.75 - 1)
     assert ("'=a", "final score") in scores and "<td>0.600<small>0.400 to 0.800</small>" in page
+    assert {arm for arm, _ in scores} == {"method", name, "'=a"}  # a ceiling is no arm
+    assert "<td>each task alone</td><td>3</td><td>2.000</td>" in page
     text = r"{[a]\_\& 100\% \textbackslash{}input\{x\} -{}-} & 2 & $0.650$"
     latex = (out / "scores.tex").read_text()
     assert text in latex and r"$0.600$ {\scriptsize$[0.400, 0.800]$}" in latex
@@ -186,9 +190,30 @@ def test_single_task_runs_normalise_the_scores(tmp_path):
     curve = [[0.0] * 3, *[[2.0] * 3] * 3]
     singles = [write_run(tmp_path / task, curve, task * 4, finished=True) for task in "abc"]
     (comparison,) = group(find_runs([write_run(tmp_path / "run", TABLE)]))
-    found = ContinualScores(comparison, find_runs(singles)).of_run(comparison.runs[0])
+    ceiling = ceiling_from(comparison, find_runs(singles))
+    found = ContinualScores(comparison, ceiling).of_run(comparison.runs[0])
     assert found["forgetting (earlier tasks)"] == pytest.approx(0.2)
     assert found["forward transfer"] == pytest.approx(0.4 / 0.75 - 1)
+
+
+def test_a_task_that_is_learned_in_its_prefill_is_scaled_from_the_explorers_return(tmp_path):
+    (run,) = find_runs([write_run(tmp_path / "run", [[0.93], [0.94]], "aa", finished=True)])
+    run.rows[0]["collected"], run.fresh = {"return": 0.1}, {"a": 0.95}
+    assert anchors("a", [run]) == pytest.approx((0.1, 0.95, 0.935))
+
+
+@pytest.mark.parametrize(("curve", "bar"), [([0.0] * 4, None), ([0.0, 0.1, 0.1, 0.1], 0.6)])
+def test_a_run_that_did_not_learn_its_task_sets_no_scale(tmp_path, curve, bar):
+    (run,) = find_runs([write_run(tmp_path / "run", [[value] for value in curve], "aaaa")])
+    run.bars["a"] = bar
+    assert anchors("a", [run]) is None
+
+
+def test_the_curve_of_a_task_alone_starts_where_the_chain_reaches_it(tmp_path):
+    (comparison,) = group(find_runs([write_run(tmp_path / "run", TABLE)]))
+    alone = find_runs([write_run(tmp_path / "alone", [[0, 0, 0.4], [0, 0, 0.5]], "cc")])
+    *_, last = learning_curves(comparison, {"c": alone}).axes
+    assert last.lines[-1].get_xydata().tolist() == [[300, 0.4], [400, 0.5]]
 
 
 def test_the_papers_run_folders(tmp_path):

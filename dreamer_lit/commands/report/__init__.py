@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from dreamer_lit.commands.report import latex, spreadsheet
+from dreamer_lit.commands.report.ceiling import ceiling_among, ceiling_from
 from dreamer_lit.commands.report.comparison import group
-from dreamer_lit.commands.report.continual import continual_scores
+from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.headline import headlines
 from dreamer_lit.commands.report.output import LATEX, SCORES, TABLE, require_room, write_report
 from dreamer_lit.commands.report.page import page_files
-from dreamer_lit.commands.report.runs import find_runs
+from dreamer_lit.commands.report.runs import Run, find_runs
 from dreamer_lit.errors import InputError
 from dreamer_lit.terminal import say
 
@@ -33,7 +34,7 @@ def report(
     runs, folder = find_runs(run_dirs), Path(out)
     references = find_runs([single_task] if single_task else [])
     require_room(folder)
-    scores = [continual_scores(comparison, references, runs) for comparison in group(runs)]
+    scores = _sections(runs, references)
     chains = [headlines(each) for each in scores]
     texts = {
         TABLE: spreadsheet.results_table(runs),
@@ -43,3 +44,13 @@ def report(
     files = page_files(runs, scores, chains, animations)
     write_report(folder, files | {name: text.encode() for name, text in texts.items()})
     say(f"Report: {folder / 'index.html'}")
+
+
+def _sections(runs: list[Run], references: list[Run]) -> list[ContinualScores]:
+    """One for each chain. A run that serves as a ceiling is shown with its chain, as no arm."""
+    if references:
+        return [ContinualScores(each, ceiling_from(each, references)) for each in group(runs)]
+    ceilings = (ceiling_among(each, runs) for each in group(runs))
+    serving = {run.name for ceiling in ceilings for alone in ceiling.values() for run in alone}
+    chains = group([run for run in runs if run.name not in serving])
+    return [ContinualScores(each, ceiling_among(each, runs)) for each in chains]

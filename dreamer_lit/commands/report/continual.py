@@ -1,28 +1,25 @@
 """Forgetting, transfer and accuracy for a report, normalised where single-task runs allow."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from statistics import fmean
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dreamer_lit import metrics
+from dreamer_lit.commands.report.ceiling import Ceiling, anchors
 from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.configuration.identity import differences, task_keys
-from dreamer_lit.errors import InputError
 from dreamer_lit.metrics.continual import ContinualMetric, normalise
 from dreamer_lit.runs.folder import Row
 
 
 class ContinualScores:
-    def __init__(self, comparison: Comparison, references: Sequence[Run]) -> None:
-        self.comparison, self.tasks = comparison, comparison.tasks
-        anchors = [_anchors(task, comparison.runs[0], references) for task in self.tasks]
-        self.unanchored = [t for t, found in zip(self.tasks, anchors, strict=True) if found is None]
-        self.anchors = None if self.unanchored else torch.tensor(anchors, dtype=torch.float64).T
+    def __init__(self, comparison: Comparison, ceiling: Ceiling) -> None:
+        self.comparison, self.tasks, self.ceiling = comparison, comparison.tasks, ceiling
+        known = [anchors(task, ceiling.get(task, ())) for task in self.tasks]
+        self.unanchored = [t for t, found in zip(self.tasks, known, strict=True) if found is None]
+        self.anchors = None if self.unanchored else torch.tensor(known, dtype=torch.float64).T
 
     def of_run(self, run: Run) -> dict[str, float]:
         """Each score that is defined for this run."""
@@ -88,42 +85,6 @@ class ContinualScores:
             for rows in evaluated
         ]
         return torch.from_numpy(steps), torch.from_numpy(np.median(curves, 0))
-
-
-def continual_scores(
-    comparison: Comparison, references: Sequence[Run], runs: Sequence[Run]
-) -> ContinualScores:
-    """Without `references`, the runs on one task serve, if they are of one kind for each."""
-    if not references and len(comparison.tasks) > 1:
-        finished = [run for run in runs if run.complete and run.evaluations]
-        with suppress(InputError):
-            alone = [run for run in finished if len({row["task"] for row in run.rows}) == 1]
-            return ContinualScores(comparison, alone)
-    return ContinualScores(comparison, references)
-
-
-def _anchors(task: str, scored: Run, references: Sequence[Run]) -> tuple[float, ...] | None:
-    """A task's single-task return at the start, at the end, and on average."""
-    alike = []
-    for run in references:
-        trained = {row["task"] for row in run.rows}
-        if len(trained) != 1 or not run.evaluations:
-            raise InputError(f"{run.folder.path} is not an evaluated run on a single task.")
-        changed = differences(scored.chain, run.chain)
-        if trained == {task} and not any(key.startswith(task_keys(task)) for key in changed):
-            if not run.complete:
-                raise InputError(f"{run.folder.path} is not finished, so it is no reference.")
-            alike.append(run)
-    found = []
-    for run in alike:
-        if changed := differences(alike[0].identity, run.identity):
-            raise InputError(
-                f"The single-task runs {alike[0].name} and {run.name} differ in "
-                f"{next(iter(changed))}. Give one kind for each task."
-            )
-        curve = [row["returns"][task] for row in run.evaluations]
-        found.append((curve[0], run.final_retention(task), fmean(curve)))
-    return tuple(np.median(np.array(found), 0).tolist()) if found else None
 
 
 def _cycles(rows: list[Row]) -> list[list[Row]]:

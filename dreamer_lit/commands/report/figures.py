@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 import matplotlib
@@ -17,6 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from dreamer_lit.commands import recover
+from dreamer_lit.commands.report.ceiling import Ceiling
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.runs import Run
 
@@ -95,7 +97,7 @@ def _task_panels(comparison: Comparison, height: float, columns: int) -> tuple[F
     return figure, panels
 
 
-def learning_curves(comparison: Comparison) -> Figure:
+def learning_curves(comparison: Comparison, ceiling: Ceiling) -> Figure:
     """Every arm on one panel for each task."""
     figure, panels = _task_panels(comparison, 2.1, 2 if len(comparison.tasks) <= 8 else 3)
     first = comparison.runs[0]
@@ -111,10 +113,20 @@ def learning_curves(comparison: Comparison) -> Figure:
             if row["task"] == task:
                 axes.axvspan(start, row["env_steps"], color="#ececec", zorder=-1)
             start = row["env_steps"]
+        for run in ceiling.get(task, ()) if is_shared else ():
+            _from_its_phase(axes, run, task, first)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.supxlabel("environment steps", fontsize=9)
     figure.supylabel("return", fontsize=9)
     return figure
+
+
+def _from_its_phase(axes: Axes, alone: Run, task: str, chain: Run) -> None:
+    """A single-task run's curve, moved to where the chain reaches the task."""
+    before = takewhile(lambda row: row["task"] != task, chain.rows)
+    start = max((row["env_steps"] for row in before), default=0)
+    points = [(start + row["env_steps"], row["returns"][task]) for row in alone.evaluations]
+    axes.plot(*zip(*points, strict=True), ":", color="black", linewidth=1.2)
 
 
 def _band(axes: Axes, runs: Sequence[Run], task: str, ink: str, marks_ends: bool) -> None:

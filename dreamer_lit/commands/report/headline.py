@@ -20,7 +20,7 @@ class Headline(NamedTuple):
 def headlines(normalised: ContinualScores) -> list[Headline]:
     """The final score and forgetting are in the tasks' own returns."""
     comparison, rows = normalised.comparison, []
-    raw = ContinualScores(comparison, ())
+    raw = ContinualScores(comparison, {})
     for arm, runs in comparison.arms.items():
         by_seed: tuple[Sequence[object], ...] = (
             comparison.table(runs),

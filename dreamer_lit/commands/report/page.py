@@ -9,6 +9,7 @@ from jinja2 import Environment, StrictUndefined
 
 from dreamer_lit.commands.report import figures, rooms, tables
 from dreamer_lit.commands.report.animations import animations_of
+from dreamer_lit.commands.report.ceiling import Ceiling
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.headline import Headline
@@ -38,14 +39,14 @@ def page_files(
                 "headline": tables.headline(headline, comparison.score_name),
                 "settings": tables.unlike_settings(comparison),
                 "fidelity": tables.fidelity(comparison),
-                "averages": tables.averages(comparison),
-                "areas": tables.learning_areas(comparison),
+                "averages": tables.averages(comparison, continual.ceiling),
+                "areas": tables.learning_areas(comparison, continual.ceiling),
                 "room_errors": rooms.errors(comparison),
                 "rooms": rooms.accuracy(comparison),
                 "paired": tables.paired(comparison),
                 "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),
-                "figures": _figures(comparison, files, suffix),
+                "figures": _figures(comparison, continual.ceiling, files, suffix),
                 "animations": _animations(comparison, files, suffix) if animate else [],
             }
         )
@@ -70,11 +71,11 @@ def _embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _figures(comparison: Comparison, files: Files, suffix: str) -> dict[str, str]:
+def _figures(comparison: Comparison, ceiling: Ceiling, files: Files, suffix: str) -> dict[str, str]:
     with figures.figure_style():
         drawn = {
             "retention": figures.retention(comparison),
-            "curves": figures.learning_curves(comparison),
+            "curves": figures.learning_curves(comparison, ceiling),
             "matrix": figures.phase_matrix(comparison),
         }
         firsts = {arm: runs[0].rows for arm, runs in comparison.arms.items()}

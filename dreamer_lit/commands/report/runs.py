@@ -61,6 +61,10 @@ class Run:
         return tuple(self.bars)
 
     @property
+    def trained(self) -> set[str]:
+        return {row["task"] for row in self.rows}
+
+    @property
     def evaluations(self) -> list[Row]:
         return [row for row in self.rows if row["returns"]]
 

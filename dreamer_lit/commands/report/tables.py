@@ -10,6 +10,7 @@ import numpy as np
 from dreamer_lit.commands.gauge import GAUGE_COLUMNS, gauge_remark, gauge_rows
 from dreamer_lit.commands.probe import COLUMNS as PROBE_COLUMNS
 from dreamer_lit.commands.recover import RACE_COLUMNS, race_rows, races
+from dreamer_lit.commands.report.ceiling import ALONE, Ceiling, final_return
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.headline import Headline, defined
@@ -39,6 +40,10 @@ def table(
 def with_interval(estimate: Estimate, sign: str = "") -> str:
     interval = "" if estimate.low is None else f"\n{estimate.low:.3f} to {estimate.high:.3f}"
     return f"{estimate.value:{sign}.3f}{interval}"
+
+
+def _mean(values: Sequence[float]) -> str | None:
+    return with_interval(intervals.mean(values)) if values else None
 
 
 def headline(rows: Sequence[Headline], score_name: str) -> Table:
@@ -93,30 +98,33 @@ def fidelity(comparison: Comparison) -> Table:
     return table("Fidelity of the generated episodes", columns, rows, note)
 
 
-def averages(comparison: Comparison) -> Table:
-    rows = []
+def averages(comparison: Comparison, ceiling: Ceiling) -> Table:
+    rows: list[list[object]] = []
     for arm, runs in comparison.arms.items():
-        by_task = [comparison.scores(arm, task) for task in comparison.tasks]
-        cells = [with_interval(intervals.mean(scores)) if scores else None for scores in by_task]
+        cells = [_mean(comparison.scores(arm, task)) for task in comparison.tasks]
         whole = comparison.table(runs)
         pooled = [
             with_interval(f(whole)) if whole else None
             for f in (intervals.mean, intervals.interquartile_mean)
         ]
         rows.append([arm, len(runs), *cells, *pooled])
+    if ceiling:
+        alone = [[final_return(run, t) for run in ceiling.get(t, ())] for t in comparison.tasks]
+        overall = fmean(map(fmean, alone)) if all(alone) else None
+        rows.append([ALONE, sum(map(len, alone)), *map(_mean, alone), overall, None])
     columns = ("method", "runs", *map(short_name, comparison.tasks), "mean", "interquartile mean")
     note = "Under each figure is its 95% bootstrap interval over seeds. One seed has none."
     return table(f"Mean {comparison.score_name}", columns, rows, note)
 
 
-def learning_areas(comparison: Comparison) -> Table:
-    rows = []
-    for arm, runs in comparison.arms.items():
-        by_task = [
-            [area for run in runs if (area := learning_area(run.rows, task)) is not None]
-            for task in comparison.tasks
-        ]
-        rows.append([arm, *(with_interval(intervals.mean(x)) if x else None for x in by_task)])
+def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
+    def area(runs: Sequence[Run], task: str) -> str | None:
+        return _mean([x for run in runs if (x := learning_area(run.rows, task)) is not None])
+
+    tasks = comparison.tasks
+    rows = [[arm, *(area(runs, task) for task in tasks)] for arm, runs in comparison.arms.items()]
+    if ceiling:
+        rows.append([ALONE, *(area(ceiling.get(task, ()), task) for task in tasks)])
     note = (
         "The mean of a task's evaluations while it was trained, so faster learning scores higher. "
         "It compares arms only if they trained the task for equally many steps."
@@ -151,7 +159,7 @@ def outcomes(comparison: Comparison) -> Table:
             [
                 arm,
                 f"{sum(verdicts)} of {len(verdicts)}" if verdicts else None,
-                with_interval(intervals.mean(steady)) if steady else None,
+                _mean(steady),
                 *map(_with_range, (minutes, rehearsing, megabytes)),
             ]
         )
@@ -187,9 +195,9 @@ def continual(scores: ContinualScores) -> Table:
     if scores.unanchored:
         missing = ", ".join(map(short_name, scores.unanchored))
         note += "These are raw returns. Normalised scores and forward transfer need "
-        note += f"--single_task runs for {missing}."
+        note += f"runs that learn these tasks alone: {missing}."
     else:
-        note += "Scores are normalised: 0 is a single-task run's start, and 1 is its end."
+        note += "Scores are normalised: 0 is a single-task run's untrained return, and 1 its last."
     return table("Forgetting and transfer", ("score", *arms), rows, note)
 
 
