@@ -11,7 +11,7 @@ from PIL import Image
 from support import fit, tasks, toy
 
 from dreamer_lit.__main__ import main
-from dreamer_lit.commands.report import rooms
+from dreamer_lit.commands.report import rooms, tables
 from dreamer_lit.commands.report.ceiling import anchors, ceiling_from
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
@@ -149,6 +149,14 @@ def test_the_page_csv_and_latex_give_the_same_scores(tmp_path):
     text = r"{[a]\_\& 100\% \textbackslash{}input\{x\} -{}-} & 2 & $0.650$"
     latex = (out / "scores.tex").read_text()
     assert text in latex and r"$0.600$ {\scriptsize$[0.400, 0.800]$}" in latex
+
+
+def test_a_long_chains_table_is_turned_so_that_every_task_shows():
+    names = [f"task {index}" for index in range(16)]
+    turned = tables.upright(tables.table("", ["method", *names], [["mine", *range(16)]]))
+    assert turned.columns == ["", "mine"] and turned.rows[15] == ["task 15", "15"]
+    short = tables.table("", ["method", *names[:4]], [["mine", *range(4)]])
+    assert tables.upright(short) == short
 
 
 def test_the_settings_that_differ_between_arms(tmp_path):

@@ -21,6 +21,7 @@ from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.runs.scores import learning_area
 from dreamer_lit.terminal import cell
 
+MOST_COLUMNS = 12
 STABILITY = "Stability is the share of rounds at the bar after a task's phase, averaged over tasks."
 
 
@@ -35,6 +36,14 @@ def table(
     title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
 ) -> Table:
     return Table(title, columns, [[cell(value) for value in row] for row in rows], note)
+
+
+def upright(wide: Table) -> Table:
+    """A long chain's tasks run down the page, where they all fit."""
+    if len(wide.columns) <= max(MOST_COLUMNS, len(wide.rows) + 1):
+        return wide
+    columns, *rows = map(list, zip(wide.columns, *wide.rows, strict=True))
+    return wide._replace(columns=["", *columns[1:]], rows=rows)
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
@@ -114,7 +123,7 @@ def averages(comparison: Comparison, ceiling: Ceiling) -> Table:
         rows.append([ALONE, sum(map(len, alone)), *map(_mean, alone), overall, None])
     columns = ("method", "runs", *map(short_name, comparison.tasks), "mean", "interquartile mean")
     note = "Under each figure is its 95% bootstrap interval over seeds. One seed has none."
-    return table(f"Mean {comparison.score_name}", columns, rows, note)
+    return upright(table(f"Mean {comparison.score_name}", columns, rows, note))
 
 
 def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
@@ -130,7 +139,7 @@ def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
         "It compares arms only if they trained the task for equally many steps."
     )
     columns = ("method", *map(short_name, comparison.tasks))
-    return table("Area under the learning curve", columns, rows, note)
+    return upright(table("Area under the learning curve", columns, rows, note))
 
 
 def paired(comparison: Comparison) -> Table:
@@ -140,7 +149,7 @@ def paired(comparison: Comparison) -> Table:
     ]
     columns = ("arms", "seeds", *map(short_name, comparison.tasks), "mean")
     note = "Runs are paired by seed. With three seeds, an interval is just their range."
-    return table(f"Paired differences in {comparison.score_name}", columns, rows, note)
+    return upright(table(f"Paired differences in {comparison.score_name}", columns, rows, note))
 
 
 def outcomes(comparison: Comparison) -> Table:
