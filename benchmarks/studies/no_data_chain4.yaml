@@ -1,4 +1,4 @@
-# chain4 with no stored data, on study4's budgets. Tuned on seed 1.
+# chain4 with no stored data. Tuned on seed 1.
 out: ../results/no_data/chain4
 seeds: [2, 3, 4]
 config:
