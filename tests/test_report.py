@@ -175,6 +175,17 @@ def test_the_settings_that_differ_between_arms(tmp_path):
     ]
 
 
+def test_the_settings_of_many_arms_run_down_the_page(tmp_path):
+    for index in range(8):
+        write_run(folder := tmp_path / f"arm{index}", TABLE, finished=True)
+        settings = {"method": folder.name, "rehearsal": {"class_path": f"Kind{index}"}}
+        (folder / "config.yaml").write_text(json.dumps(settings))
+    (comparison,) = group(find_runs([str(tmp_path)]))
+    turned = unlike_settings(comparison)
+    assert turned.columns == ["", "rehearsal"]
+    assert [row[1] for row in turned.rows] == [f"Kind{index}" for index in range(8)]
+
+
 def test_passes_stability_and_time_by_arm(tmp_path):
     for seed, (fresh, seconds) in enumerate([(0.5, 120), (0.49, 300)]):
         write_run(tmp_path / str(seed), TABLE)

@@ -21,7 +21,7 @@ from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.runs.scores import learning_area
 from dreamer_lit.terminal import cell
 
-MOST_COLUMNS = 12
+MOST_COLUMNS, MOST_COLUMNS_OF_WORDS = 12, 6
 STABILITY = "Stability is the share of rounds at the bar after a task's phase, averaged over tasks."
 
 
@@ -38,9 +38,9 @@ def table(
     return Table(title, columns, [[cell(value) for value in row] for row in rows], note)
 
 
-def upright(wide: Table) -> Table:
-    """A long chain's tasks run down the page, where they all fit."""
-    if len(wide.columns) <= max(MOST_COLUMNS, len(wide.rows) + 1):
+def upright(wide: Table, most_columns: int = MOST_COLUMNS) -> Table:
+    """Many tasks or arms run down the page, where they all fit."""
+    if len(wide.columns) <= max(most_columns, len(wide.rows) + 1):
         return wide
     columns, *rows = map(list, zip(wide.columns, *wide.rows, strict=True))
     return wide._replace(columns=["", *columns[1:]], rows=rows)
@@ -85,7 +85,8 @@ def unlike_settings(comparison: Comparison) -> Table:
         if not comes_with_its_class(key)
     ]
     note = "A setting that differs only along with its class is left out."
-    return table("Settings that differ", ("setting", *comparison.arms), rows, note)
+    columns = ("setting", *comparison.arms)
+    return upright(table("Settings that differ", columns, rows, note), MOST_COLUMNS_OF_WORDS)
 
 
 def fidelity(comparison: Comparison) -> Table:
