@@ -100,13 +100,13 @@ def test_episodes_are_credited_to_the_task_that_they_look_like():
 
 def test_two_generations_keep_each_task_and_its_odds():
     chain = ["Optimum-Lottery-v0", "Optimum-Patience-v0"]
-    data, rng = collected(chain, 150, (0,) * 8 + (1,) * 8, batch_size=32), np.random.default_rng(0)
+    data, rng = collected(chain, 600, (0,) * 8 + (1,) * 8, batch_size=32), np.random.default_rng(0)
     size = Architecture(deter=24, hidden=32, latents=4, classes=8)
     agent = Dreamer(size, WorldSettings(learning_rate=1e-2)).build(data.observations, data.actions)
     agent.configure_optimizers()
     agent.expect_rewards(1.0)
     agent.world_model.decoder.start_at_base_rates(data.sample(rng).dense().frames)
-    callback = GeneratedRehearsal(rows=2048, prior_updates=150, episodes=0)
+    callback = GeneratedRehearsal(rows=4096, prior_updates=150, episodes=0)
     callback.on_fit_start(None, agent)
     for updates in (300, 60):
         for _ in range(updates):
@@ -115,16 +115,16 @@ def test_two_generations_keep_each_task_and_its_odds():
         data.replay.end_streams()
         data.replay._drop(list(data.replay.chunks))
         callback.lend(data)
-    batch = callback.generator(data.simulators.views, [0] * 300 + [1] * 20, 12, [True] * 320)
+    batch = callback.generator(data.simulators.views, [0] * 1500 + [1] * 20, 12, [True] * 1520)
     states = batch.observations()["symbols"][..., 2]  # which of the two spaces it has
-    assert states[:, :300].eq(0).all() and states[:, 300:].eq(1).all()
-    seen, paid = batch.observations()["symbols"][:, :300, 0], batch.reward[:, :300]
+    assert states[:, :1500].eq(0).all() and states[:, 1500:].eq(1).all()
+    seen, paid = batch.observations()["symbols"][:, :1500, 0], batch.reward[:, :1500]
     won, lost, sure = (seen == 4), (seen == 3), (seen == 2)
     assert won.sum() / (won | lost).sum() == pytest.approx(0.3, abs=0.08)
     choices = [paid[x].mean().item() for x in (won | lost, sure)]
     assert choices == pytest.approx([0.3, 0.15], abs=0.08)
     assert paid[won].mean() > 0.8 and paid[lost].mean() < 0.1
-    assert batch.terminal[:, :300][won | lost | sure].float().mean() > 0.95
+    assert batch.terminal[:, :1500][won | lost | sure].float().mean() > 0.95
 
 
 def test_stretches_of_real_valued_episodes_start_all_over_them_for_two_generations():
