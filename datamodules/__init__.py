@@ -1,8 +1,10 @@
 """Tasks, collection and replay."""
 
 from dreamer_lit.datamodules.explorers import (
+    DiscoveryExplorer,
     Explorer,
     NoveltyExplorer,
+    PersistentExplorer,
     UniformExplorer,
     WeightedExplorer,
 )
@@ -26,6 +28,7 @@ __all__ = [
     "CollectThenUpdate",
     "Collection",
     "CurrentPhase",
+    "DiscoveryExplorer",
     "Explorer",
     "Fifo",
     "FifoAndReservoir",
@@ -33,6 +36,7 @@ __all__ = [
     "Interleaved",
     "Mixed",
     "NoveltyExplorer",
+    "PersistentExplorer",
     "Prefill",
     "Progress",
     "ReplayDataModule",

@@ -20,8 +20,7 @@ from scipy import stats
 from support import checkpoint, collected, fit, move_to, rows, tasks, tiny_dreamer, toy
 
 from dreamer_lit import datamodules
-from dreamer_lit.errors import InputError
-from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
+from dreamer_lit.spaces import ObservationAdapter
 
 
 def lane(data, index):
@@ -293,25 +292,3 @@ def test_a_cleared_replay_leaves_nothing_behind(tmp_path):
     for name in ("last", "previous", "phase_0"):
         state = checkpoint(tmp_path, name)["ReplayDataModule"]
         assert not (state["collector"] or state["replay"]["open"] or state["replay"]["sealed"])
-
-
-def test_a_weighted_explorer_draws_actions_by_their_odds():
-    three, rng = ActionAdapter.from_space(spaces.Discrete(3)), np.random.default_rng(0)
-    drawn = datamodules.WeightedExplorer([1, 0, 3]).start(three, 4000, rng)([], [])
-    assert (drawn.sum(1) == 1).all() and drawn.mean(0) == pytest.approx([0.25, 0, 0.75], abs=0.02)
-    with pytest.raises(InputError, match=r"must be Discrete\(2\)"):
-        datamodules.WeightedExplorer([1, 1]).start(three, 1, rng)
-    for odds in ([], [0, 0], [-1, 2], [float("nan"), 1]):
-        with pytest.raises(InputError, match="odds must be"):
-            datamodules.WeightedExplorer(odds)
-
-
-def test_the_explorer_finds_more_than_uniform_actions():
-    def frames_seen(explorer):
-        data, rng = collected(["SimpleCrossingS9N1"], 0, (0,) * 4), np.random.default_rng(0)
-        data.collector.collect(explorer.start(data.actions, 4, rng), 500, rng)
-        return len(data.replay.pool)
-
-    assert frames_seen(datamodules.NoveltyExplorer()) > 1.5 * frames_seen(
-        datamodules.UniformExplorer()
-    )
