@@ -16,7 +16,7 @@ class Plan2Explore(Exploration, LossTerm):
     """An ensemble predicts the next latents, and its variance is added to the task's reward.
 
     One actor learns from the sum. Chance pays nothing in the end, since every member learns the
-    same odds.
+    same odds. The bonus is centred, or it would pay the agent not to end an episode.
 
     Args:
         weight: Weight of the variance, which is summed over a latent's classes.
@@ -27,7 +27,7 @@ class Plan2Explore(Exploration, LossTerm):
     name = "ensemble"
     needs = Dreamer
 
-    def __init__(self, weight: float = 1.0, members: int = 5, hidden: int = 64) -> None:
+    def __init__(self, weight: float = 10.0, members: int = 5, hidden: int = 64) -> None:
         require_non_negative(weight=weight)
         require_at_least(2, members=members)
         require_positive(hidden=hidden)
@@ -40,7 +40,7 @@ class Plan2Explore(Exploration, LossTerm):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Dreamer)
         super().on_fit_start(trainer, pl_module)
-        pl_module.add_reward("disagreement", self.disagreement)
+        pl_module.add_reward("disagreement", self.bonus)
 
     def predictions(self, state: Tensor, action: Tensor) -> Tensor:
         """Each member's next latents [M, N, stoch], from N states and actions."""
@@ -54,4 +54,8 @@ class Plan2Explore(Exploration, LossTerm):
 
     def disagreement(self, steps: Transitions) -> Tensor:
         variance = self.predictions(steps.state, steps.action).var(0)
-        return self.weight * variance.sum(-1) / self.size.latents
+        return variance.sum(-1) / self.size.latents
+
+    def bonus(self, steps: Transitions) -> Tensor:
+        disagreement = self.disagreement(steps)
+        return self.weight * (disagreement - (steps.weight * disagreement).sum())

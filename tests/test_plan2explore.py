@@ -20,16 +20,23 @@ def attached(data, **settings):
     return agent, callback
 
 
-def steps(state, action):
-    return Transitions(state, action, torch.ones(len(state)), None, None, None)
+def steps(state, action, weight=None):
+    return Transitions(state, action, torch.ones(len(state)), None, None, weight)
 
 
-def test_the_bonus_is_the_members_variance_for_each_latent():
-    agent, callback = attached(collected(["FrozenLake-v1"], 20), weight=3.0, members=2)
+def test_disagreement_is_the_members_variance_for_each_latent():
+    agent, callback = attached(collected(["FrozenLake-v1"], 20), members=2)
     callback.head.weights[-1].data.zero_()
     callback.head.biases[-1].data.zero_()[0, 0, :2] = torch.tensor([1.0, 2.0])
-    paid = agent.rewards(steps(torch.randn(4, agent.size.features), torch.eye(4)))
-    assert paid.tolist() == pytest.approx([1 + 3 * (0.5 + 2) / agent.size.latents] * 4)
+    found = callback.disagreement(steps(torch.randn(4, agent.size.features), torch.eye(4)))
+    assert found.tolist() == pytest.approx([(0.5 + 2) / agent.size.latents] * 4)
+
+
+def test_the_bonus_is_centred_on_the_steps_that_are_taken():
+    agent, callback = attached(collected(["FrozenLake-v1"], 20), weight=3.0)
+    callback.disagreement = lambda steps: torch.tensor([1.0, 3.0, 9.0])
+    paid = agent.rewards(steps(torch.zeros(3), None, torch.tensor([0.5, 0.5, 0])))
+    assert paid.tolist() == pytest.approx([1 - 3, 1 + 3, 1 + 21])
 
 
 def test_it_pays_for_an_untried_action_and_not_for_chance():
