@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install -q -c constraints.txt -e
 
 .PHONY: run setup test lint gpu drago
 
-run: .venv/core  ## the four-task chain with dream rehearsal; pass options in ARGS
+run: .venv/core  ## the four-task chain; pass options in ARGS
 	$(BIN)/dreamer-lit fit $(ARGS)
 
 setup: .venv/core

@@ -1,3 +1,4 @@
-# Dream rehearsal, from the best dream of two actors, on task-balanced replay. These are the defaults.
+# balanced_replay, plus dream rehearsal from the best dream of two actors.
 kind: method
 method: dream_rehearsal
+rehearsal: DreamRehearsal

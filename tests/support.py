@@ -32,7 +32,10 @@ def tasks(*entries):
 
 
 def smoke(folder, *arguments):
-    return ["fit", "--config=smoke", "--report=false", f"--run_dir={folder}", *arguments]
+    """A new run rehearses unless it is told otherwise, so that tests cover that too."""
+    is_new = not Path(folder, "config.yaml").exists() and "--ckpt_path" not in str(arguments)
+    method = ["--config=dream_rehearsal"] * is_new
+    return ["fit", "--config=smoke", "--report=false", f"--run_dir={folder}", *method, *arguments]
 
 
 def interruptible_main(arguments):

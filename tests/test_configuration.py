@@ -63,7 +63,23 @@ def test_flags_and_presets_apply_left_to_right():
     assert settings("--rehearsal.updates=7", "--config=smoke")["rehearsal.updates"] == 1
     assert settings("--rehearsal=null", "--config=smoke")["rehearsal"] is None
     assert settings("--config=smoke", "--model=SAC")["model.hidden"] == 16
-    assert stacked("plain_replay", "dream_rehearsal") == settings()
+    assert stacked("plain_replay", "balanced_replay") == settings()
+
+
+def test_a_setting_of_rehearsal_asks_for_it():
+    assert (settings()["rehearsal"], settings()["method"]) == (None, "balanced_replay")
+    for asked in (
+        "--rehearsal.horizon=15",
+        "--rehearsal.init_args.horizon=15",
+        "--config={rehearsal: {horizon: 15}}",
+    ):
+        assert settings(asked) == settings("--config=dream_rehearsal", asked) != settings()
+    assert settings("--rehearsal.grader=Naive")["rehearsal.grader"] == "Naive"
+    assert (
+        settings("--rehearsal=RealCloning", "--rehearsal.updates=3")["rehearsal"] == "RealCloning"
+    )
+    assert settings("--rehearsal.updates=3", "--config=arrow")["rehearsal"] is None
+    assert settings("--config=arrow", "--rehearsal.updates=3")["rehearsal"] == "DreamRehearsal"
 
 
 @pytest.mark.parametrize(

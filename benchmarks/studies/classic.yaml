@@ -2,6 +2,8 @@
 # 30,000 steps, with the prefill.
 out: ../results/classic
 seeds: [1, 2, 3]
+config:
+  - dream_rehearsal  # as it ran. With one task, it is the default
 arms:
   FrozenLake-v1:
     - data: {tasks: [FrozenLake-v1]}

@@ -2,6 +2,7 @@
 out: ../results/dmc
 seeds: [1, 2, 3]
 config:
+  - dream_rehearsal  # as it ran. With one task, it is the default
   - task_switch: {max_steps: 47600}  # and 2,400 of prefill
     data: {steps_per_round: 4760}
     evaluation: {episodes: 4, fresh_episodes: 20}

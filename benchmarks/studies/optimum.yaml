@@ -3,6 +3,7 @@
 out: ../results/optimum
 seeds: [1, 2, 3]
 config:
+  - dream_rehearsal  # as it ran. With one task, it is the default
   - task_switch: {max_steps: 9600}
 arms:
   Risk: [{data: {tasks: [Optimum-Risk-v0]}, evaluation: {fresh_episodes: 2000}}]

@@ -1,4 +1,4 @@
 out: ../results/quick
 seeds: [1]
 arms:
-  dream_rehearsal: [quick]
+  dream_rehearsal: [quick, dream_rehearsal]

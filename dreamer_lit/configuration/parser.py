@@ -42,6 +42,7 @@ SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
     "probe": (callbacks.Probe, None),
     "task_switch": (callbacks.TaskSwitch, callbacks.UntilCompetent),
 }
+DROPPED = ("rehearsal",)  # off until asked for; a dotted flag revives its default class
 _REQUIRED = {"model": Agent, "data": ReplayDataModule, "seed_everything": int}
 
 set_dumper("yaml", dump_yaml)  # the parser's own writes the text "1e-4" as it reads a number
@@ -61,7 +62,8 @@ def add_run_arguments(parser: LightningArgumentParser) -> None:
     add("--report", type=bool, default=True, help="Write the run's report at the end.")
     for slot, (accepted, default) in SLOTS.items():
         start = default and lazy_instance(default)
-        add(f"--{slot}", type=accepted | None, default=start, help="A class, or null for none.")
+        text = "A class, or null for none." + " Off unless it is set or tuned." * (slot in DROPPED)
+        add(f"--{slot}", type=accepted | None, default=start, help=text)
     # These are here for --help. Their values never pass through the parser, which would re-read
     # text such as "1e3" as a number.
     add("--data.tasks", help="Gymnasium ids, or mappings with an id; by default, chain4's.")
@@ -96,6 +98,7 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         "tasks": verbatim(layers, "data.tasks", list(CHAIN4)),
         "wrappers": verbatim(layers, "data.wrappers"),
     }
+    layers = [Layer(dict.fromkeys(DROPPED)), *layers]
     config = stack(parser, layers)
     if beneath := _task_layers(chain, config, layers):
         config = stack(parser, [*beneath, *layers])
@@ -106,7 +109,8 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         _refuse_blanks(settings.get(key), expected, key)
     if (seed := config.seed_everything) is False or not 0 <= seed < 2**32:
         raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
-    if not isinstance(method := verbatim(layers, "method", "dream_rehearsal"), str):
+    label = "dream_rehearsal" if config.rehearsal else "balanced_replay"
+    if not isinstance(method := verbatim(layers, "method", label), str):
         raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
     return Resolved(parser, config, method, chain)
 
