@@ -1,8 +1,11 @@
-# Three MinAtar games, at 200,000 steps each.
+# Three MinAtar games, at 96,000 steps each.
 kind: benchmark
 data:
-  tasks: [MinAtar/Breakout-v1, MinAtar/SpaceInvaders-v1, MinAtar/Freeway-v1]
+  tasks:
+    - MinAtar/Breakout-v1
+    - MinAtar/SpaceInvaders-v1
+    - {id: MinAtar/Freeway-v1, reward_scale: 10}  # it pays so seldom that the entropy bonus would win
   explorer: PersistentExplorer  # uniform actions cross Freeway about once in a prefill
 task_switch:
   class_path: FixedBudget
-  init_args: {max_steps: 176000}  # and 24,000 of prefill
+  init_args: {max_steps: 72000}  # and 24,000 of prefill

@@ -1,0 +1,13 @@
+# Three MinAtar games, for 96,000 steps each.
+out: ../results/minatar3
+seeds: [1]  # seed 2 is planned, and so is a floor of no_replay
+config:
+  - minatar3
+  - evaluation: {episodes: 4, unreached_episodes: 1, fresh_episodes: 30}  # Freeway's have 2,500 steps
+arms:
+  balanced_replay: [balanced_replay]
+  arrow: [arrow]
+  # The ceiling: each game alone.
+  Breakout: {config: [{data: {tasks: [MinAtar/Breakout-v1]}}], seeds: [1]}
+  SpaceInvaders: {config: [{data: {tasks: [MinAtar/SpaceInvaders-v1]}}], seeds: [1]}
+  Freeway: {config: [{data: {tasks: [{id: MinAtar/Freeway-v1, reward_scale: 10}]}}], seeds: [1]}
