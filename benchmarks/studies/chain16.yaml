@@ -11,8 +11,8 @@ config:
 arms:
   no_replay: {config: [no_replay], seeds: [1]}
   balanced_replay: [balanced_replay]
-  dream_rehearsal: {config: [dream_rehearsal], seeds: [1]}  # seed 2 is planned
-  generated_rehearsal: {config: [generated_rehearsal], seeds: [1]}  # seed 2 is planned
+  dream_rehearsal: [dream_rehearsal]
+  generated_rehearsal: [generated_rehearsal]
   # The ceiling: each task alone, for the steps that it has in the chain.
   DoorKey-5x5: {config: [balanced_replay, {data: {tasks: [MiniGrid-DoorKey-5x5-v0]}, task_switch: {by_phase: [9600]}}], seeds: [1]}
   SimpleCrossingS9N1: {config: [balanced_replay, {data: {tasks: [MiniGrid-SimpleCrossingS9N1-v0]}, task_switch: {by_phase: [38400]}}], seeds: [1]}
