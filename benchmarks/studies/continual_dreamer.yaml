@@ -1,6 +1,6 @@
 # Continual-Dreamer's chain, for 62,400 steps a task.
 out: ../results/continual_dreamer
-seeds: [1]  # seed 2 is planned
+seeds: [1, 2]
 config: [continual_dreamer]
 arms:
   no_replay: {config: [no_replay], seeds: [1]}

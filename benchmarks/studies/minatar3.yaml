@@ -1,10 +1,11 @@
 # Three MinAtar games, for 96,000 steps each.
 out: ../results/minatar3
-seeds: [1]  # seed 2 is planned, and so is a floor of no_replay
+seeds: [1, 2]
 config:
   - minatar3
   - evaluation: {episodes: 4, unreached_episodes: 1, fresh_episodes: 30}  # Freeway's have 2,500 steps
 arms:
+  no_replay: {config: [no_replay], seeds: [1]}
   balanced_replay: [balanced_replay]
   arrow: [arrow]
   # The ceiling: each game alone.
