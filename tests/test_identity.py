@@ -133,7 +133,8 @@ def test_a_sweep_goes_on_past_a_lifted_limit_and_refuses_an_edited_arm(tmp_path,
     assert "a/seed1 stopped at a trainer limit" in capsys.readouterr().out
     assert main(study(tmp_path, {"a": [short]})) == 0 and summary(run)["complete"]
     before = snapshot(tmp_path / "study")
-    for arm, change in (([{"rehearsal": {"horizon": 15}}], "3 to 15"), ([], "3 to 7")):
+    longer = {"rehearsal": {"horizon": 15}}
+    for arm, change in (([longer], "3 to 15"), (["dream_rehearsal"], "3 to 7")):
         message = refusal(capsys, study(tmp_path, {"a": arm}, [1, 2]))
         assert f"rehearsal.horizon ({change})" in message
     assert snapshot(tmp_path / "study") == before

@@ -17,9 +17,7 @@ def test_the_worked_example_learns_and_keeps_both_tasks(learned_run):
     result = summary(learned_run)
     assert result["passed"] and min(result["fresh_return"].values()) >= 0.9
     assert rows(learned_run)[-1]["worst_return"] >= 0.9
-    assert {"updates", "collection", "rehearsal", "evaluation", "saving"} <= set(
-        result["seconds_by_part"]
-    )
+    assert {"updates", "collection", "evaluation", "saving"} <= set(result["seconds_by_part"])
     events = EventAccumulator(str(learned_run / "tensorboard")).Reload()
     assert events.Scalars("returns/red lamps")[-1].step == result["env_steps"]
     assert "blue lamps" in (learned_run / "report" / "index.html").read_text()
