@@ -23,6 +23,10 @@ def test_the_worked_example_learns_and_keeps_both_tasks(learned_run):
     assert "blue lamps" in (learned_run / "report" / "index.html").read_text()
 
 
+def test_rehearsal_has_its_own_line_in_a_runs_time(smoke_run):
+    assert "rehearsal" in summary(smoke_run)["seconds_by_part"]
+
+
 def test_the_checkpoint_file_alone_is_a_policy(learned_run, tmp_path):
     policy = dreamer_lit.load_policy(
         shutil.copy(learned_run / "checkpoints" / "last.ckpt", tmp_path)
