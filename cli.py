@@ -24,11 +24,13 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.commands import resuming
 from dreamer_lit.commands.closing import show_summary
+from dreamer_lit.commands.signals import Terminated
 from dreamer_lit.configuration.identity import Changes
 from dreamer_lit.configuration.layers import parse_layers, preset_names, verbatim
 from dreamer_lit.configuration.messages import constructor_error
 from dreamer_lit.configuration.parser import SLOTS, add_run_arguments, resolve
 from dreamer_lit.configuration.trainer import (
+    announce,
     count_processes,
     join_ranks,
     trainer_arguments,
@@ -38,8 +40,9 @@ from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.runs.atomic import write_atomically
 from dreamer_lit.runs.checkpoints import read_checkpoint, training_state
 from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION
-from dreamer_lit.runs.yaml_text import as_list, dump_yaml
+from dreamer_lit.runs.yaml_text import SAVED, as_list, dump_yaml, parse_yaml
 from dreamer_lit.spaces import ChainSpaces
 from dreamer_lit.terminal import console, say, show_table
 
@@ -85,7 +88,9 @@ class FitCLI(LightningCLI):
         elif self.source:
             self.base = resuming.starting_config(self.source)
             layers = resuming.under(layers, self.base, self.source)
-        self.resolved = resolve(layers, parser)
+        self.resolved = resolve(layers, parser, None if self.prints else announce)
+        if self.saved and not self.resolved.is_named:
+            self.resolved.method = self.saved.get("method", self.resolved.method)
         self.config = self.resolved.config
         if self.config.seed_everything is True and self.saved:
             self.config.seed_everything = self.base["seed_everything"]
@@ -199,6 +204,7 @@ class FitCLI(LightningCLI):
 
     def _train(self, folder: RunFolder, start: Path | None, before: dict[str, str]) -> None:
         config = self.config_text()
+        note_as_own(parse_yaml(config, "The config", SAVED))
         recorder = callbacks.RunRecorder(folder.path, self.resolved.method, config, before)
         self.trainer = self._training_trainer(folder, recorder)
         if self.source and self.ranks.own == 0:
@@ -216,7 +222,9 @@ class FitCLI(LightningCLI):
             raise InputError(f"Bad trainer settings: {error}") from None
         except SystemExit as stop:
             # Lightning exits on Ctrl-C, and on SIGTERM with status 0.
-            is_sigterm = isinstance(stop, SIGTERMException)
+            is_sigterm = isinstance(stop, SIGTERMException) or isinstance(
+                stop.__context__, Terminated
+            )
             if not (is_sigterm or isinstance(stop.__context__, KeyboardInterrupt)):
                 raise InputError(f"Training was ended by sys.exit({stop.code!r}).") from None
             say(f"Interrupted. To go on: dreamer-lit fit --run_dir {shlex.quote(str(folder.path))}")
@@ -225,6 +233,6 @@ class FitCLI(LightningCLI):
             return
         show_summary(folder.read_summary() or {})
         if self.config.report:
-            from dreamer_lit.commands.report import report  # slow: it imports matplotlib
+            from dreamer_lit.commands.report import write  # slow: it imports matplotlib
 
-            report([str(folder.path)], out=str(folder.report))
+            write([str(folder.path)], out=str(folder.report))

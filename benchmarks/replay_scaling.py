@@ -27,7 +27,6 @@ from dreamer_lit.datamodules import Interleaved, ReplayDataModule, Sequential, U
 from dreamer_lit.datamodules.episodes import RandomPolicy
 from dreamer_lit.datamodules.replay.chunks import Origin
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
-from dreamer_lit.datamodules.trial import random_frames
 from lightning.pytorch import Trainer
 
 from dreamer_lit import Batch, Dreamer
@@ -106,7 +105,10 @@ def atari(steps_per_game: int) -> dict[str, Any]:
     start = psutil.Process().memory_info().rss
     for task, game in enumerate(data.tasks):
         with closing(data.make_environment(task)) as environment:
-            frames = random_frames(environment, environment.actions, steps_per_game, rng)
+            frames = [environment.reset(0)]
+            for action in environment.actions.random(steps_per_game - 1, rng):
+                step = environment.step(action)
+                frames.append(environment.reset(len(frames)) if step.done else step.frame)
         data.replay.begin_stream(Origin(0, task, task, False))
         rows, stored = ATARI_ROWS // len(data.tasks) + 1024, data.replay.pool.encode
         for row in range(rows):

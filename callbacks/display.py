@@ -10,7 +10,7 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from rich.live import Live
 
-from dreamer_lit.terminal import console, say, table
+from dreamer_lit.terminal import console, number, say, table
 
 REFRESH_SECONDS = 0.5
 
@@ -51,7 +51,7 @@ class ProgressDisplay(ProgressBar):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
         if trainer.is_global_zero and (not self._live or data.progress.phase_ends):
-            returns = " ".join(f"{value:.2f}" for value in data.progress.returns.values())
+            returns = " ".join(number(value, 2) for value in data.progress.returns.values())
             say(f"{_status(data)} | returns {returns or 'not evaluated'}")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -86,10 +86,15 @@ def _describe_run(agent: LightningModule, data: ReplayDataModule) -> list[str]:
         lines.append(f"Observations{f' of {tasks}' if len(routes) > 1 else ''}: {route}")
     parameters = sum(weight.numel() for weight in agent.parameters() if weight.requires_grad)
     replay = f"at most {data.bytes_per_row:,.0f} bytes a row"
-    if data.most_rows is not None:
-        size = format_bytes(data.most_rows * data.bytes_per_row)
-        replay = f"up to {data.most_rows:,} rows, about {size}"
+    if data.most_steps is not None:
+        size = format_bytes(data.most_steps * data.bytes_per_row)
+        replay = f"up to {data.most_steps:,} steps and each episode's first frame, about {size}"
     discards = ". This method discards it at each task switch, on disk too" * data.discards_replay
+    if in_turn := [view.own.name for view in data.simulators.views if not view.own.stateless]:
+        lines.append(
+            f"Evaluation: one episode at a time for {', '.join(in_turn)}. If episodes follow from "
+            "their seeds alone, `stateless: true` is faster"
+        )
     if data.spaces.is_labelled:
         lines.append("Task label: on, so the agent is told which task it is in")
     return lines + [

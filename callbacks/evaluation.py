@@ -65,7 +65,7 @@ class Evaluation(RoundCallback):
         episodes, reached = self.exam.episodes, data.tasks_so_far
         fewer = min(episodes, self.unreached_episodes or episodes)
         counts = [episodes if task in reached else fewer for task in range(len(data.tasks))]
-        returns = self.exam.play(data.arena, data.tasks, agent.player, counts, rng)
+        returns = self.exam.play(data.arena, data.tasks, agent.player, counts, rng, continues=True)
         data.progress.report_returns({name: float(np.mean(r)) for name, r in returns.items()})
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

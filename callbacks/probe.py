@@ -1,5 +1,6 @@
 """Probes: which part of the agent forgot a task?"""
 
+import warnings
 from collections.abc import Callable, Sequence
 from statistics import fmean, pstdev
 from typing import Any, cast
@@ -18,6 +19,7 @@ from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.metrics import probes
 from dreamer_lit.randomness import stream
+from dreamer_lit.runs.checkpoints import read_checkpoint
 from dreamer_lit.runs.folder import RunFolder, read_result, write_result
 
 Stage = int | str  # a phase, or LATEST for an agent that has changed since its last phase ended
@@ -60,9 +62,14 @@ class Probe(RoundCallback):
         self, folder: RunFolder, latest: Dreamer, phase: int, data: ReplayDataModule, seed: int
     ) -> dict[str, Any]:
         """Figures and a verdict for each task, from `latest`, which stands for `phase`."""
-        ended = range(phase + folder.phase_checkpoint(phase).exists())
-        saved = [load_agent(folder.phase_checkpoint(p), latest.device) for p in ended]
-        agents: dict[Stage, Dreamer] = dict(enumerate(cast(list[Dreamer], saved)))
+        agents: dict[Stage, Dreamer] = {}
+        for ended in range(phase + folder.phase_checkpoint(phase).exists()):
+            try:
+                read_checkpoint(path := folder.phase_checkpoint(ended))
+            except InputError as fault:
+                warnings.warn(f"{fault} Phase {ended} is left out.", stacklevel=1)
+            else:
+                agents[ended] = cast(Dreamer, load_agent(path, latest.device))
         if phase not in agents:
             agents[phase] = latest
         elif not all(map(torch.equal, agents[phase].parameters(), latest.parameters())):
@@ -70,10 +77,11 @@ class Probe(RoundCallback):
         results = {}
         for index, task in enumerate(data.tasks):
             own = next((p for p in range(phase + 1) if index in data.phases[p]), None)
-            if own is None:
-                results[task.name] = {"verdict": probes.NOT_REACHED, "checkpoints": []}
+            if own not in agents:
+                verdict = probes.NOT_REACHED if own is None else "its checkpoint is lost"
+                results[task.name] = {"verdict": verdict, "checkpoints": []}
                 continue
-            later = dict(list(agents.items())[own:])
+            later = dict(list(agents.items())[list(agents).index(own) :])
             with stream(seed, self.part, index) as rng:
                 results[task.name] = self._probe_task(later, data, index, rng)
         return {"tasks": results}
@@ -132,7 +140,7 @@ def _read_checkpoints(
         on_drifted = agent.filter(drifted, sample=False)
         own_reads = probes.head_figures(agent, on_drifted, drifted)
         rows.append(
-            {"phase": phase, "return": round(mean_return(played[phase]), 4)}
+            {"phase": phase, "return": mean_return(played[phase])}
             | probes.head_figures(agent, features, competent)
             | probes.actor_figures(agent, teacher, stored[acting], features[acting])
             | {

@@ -6,41 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from dreamer_lit.callbacks.base import data_of
+from dreamer_lit.callbacks.checkpoint_io import RunCheckpointIO
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from lightning.pytorch import LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import duplicate, remove_partials, write_atomically
-from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
 from dreamer_lit.runs.folder import RunFolder, read_result, require_reachable, write_result
-from dreamer_lit.runs.scores import final_retention, stability
+from dreamer_lit.runs.scores import final_retention, stability, verdict
 from dreamer_lit.runs.versions import __version__
 from dreamer_lit.runs.yaml_text import SAVED, parse_yaml
 
 PACKAGES = ("torch", "lightning", "gymnasium", "minigrid", "numpy")
-
-
-class _CheckedIO(TorchCheckpointIO):
-    def __init__(self, folder: RunFolder, writes: bool) -> None:
-        self.folder, self.writes, self.rewinds = folder, writes, True
-
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        write_checkpoint(checkpoint, Path(path))
-
-    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint, folder = read_checkpoint(Path(path)), self.folder
-        is_last = Path(path).resolve() == folder.last.resolve()
-        if self.rewinds and is_last and checkpoint.get("cut_short") and folder.previous.is_file():
-            # That round is played again whole, as an unbroken run has it.
-            if self.writes:
-                duplicate(folder.previous, folder.last)
-            return read_checkpoint(folder.previous)
-        return checkpoint
 
 
 class RunRecorder(Checkpoint):
@@ -66,19 +46,32 @@ class RunRecorder(Checkpoint):
         self._on_disk: set[int] = set()
         self._needed_by_last: set[int] = set()
         self._records = self._has_checkpoint = False
+        self._metrics = ""  # as in metrics.jsonl; checkpoints carry a copy
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._records = stage == "fit" and not trainer.fast_dev_run  # type: ignore[attr-defined]
-        if isinstance(trainer.strategy.checkpoint_io, _CheckedIO):
+        if isinstance(trainer.strategy.checkpoint_io, RunCheckpointIO):
             trainer.strategy.checkpoint_io.rewinds = self._records
         if not self._records:
             return
-        if type(trainer.strategy.checkpoint_io) not in (TorchCheckpointIO, _CheckedIO):
+        if type(trainer.strategy.checkpoint_io) not in (TorchCheckpointIO, RunCheckpointIO):
             raise InputError("A CheckpointIO plugin is not supported: a run folder has its own.")
         require_reachable(self.folder.path)
-        trainer.strategy.checkpoint_io = _CheckedIO(self.folder, trainer.is_global_zero)
+        self._io = RunCheckpointIO(self.folder, trainer.is_global_zero)
+        trainer.strategy.checkpoint_io = self._io
         self.files.writes = trainer.is_global_zero
         data_of(trainer).replay.files = self.files
+        for other in trainer.checkpoint_callbacks:
+            # It links and removes files by itself, and its `last.ckpt` is not the run's.
+            if isinstance(other, ModelCheckpoint):
+                other.setup(trainer, pl_module, stage)
+                if self.folder.keeps_checkpoints_in(Path(other.dirpath or "")):
+                    other.dirpath = str(self.folder.other_checkpoints.resolve())
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        self._metrics = checkpoint.get("metrics", "")
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Every check has passed. Put the folder back to the round that training starts from."""
@@ -88,10 +81,10 @@ class RunRecorder(Checkpoint):
         self._require_own_folder(trainer.ckpt_path and Path(trainer.ckpt_path).resolve())
         if self.config and folder.read_config() != parse_yaml(self.config, "The config", SAVED):
             write_atomically(folder.config, self.config)
-        rows = [row for row in folder.read_rows() if row["round"] < data.progress.round]
+        rows = folder.whole_rows(data.progress.round, self._metrics)
         if rows and self.before:
             rows[0]["before"] = self.before | rows[0].get("before", {})
-        folder.write_rows(rows)
+        self._metrics = folder.write_rows(rows)
         if read_result(folder.summary):
             folder.summary.unlink()
         if trainer.ckpt_path and Path(trainer.ckpt_path) == folder.previous:
@@ -127,13 +120,14 @@ class RunRecorder(Checkpoint):
         self._save_checkpoints(trainer, data.last_row)
 
     def _save_checkpoints(self, trainer: Trainer, row: dict[str, Any]) -> None:
-        if row["phase_ended"]:
-            trainer.save_checkpoint(self.folder.phase_checkpoint(row["phase"]), weights_only=False)
-        trainer.save_checkpoint(self.folder.last, weights_only=False)
+        ended = [self.folder.phase_checkpoint(row["phase"])] if row["phase_ended"] else []
+        with self._io.recording():
+            for path in (*ended, self.folder.last):
+                trainer.save_checkpoint(path, weights_only=False)
 
     def _save(self, trainer: Trainer, data: ReplayDataModule) -> None:
         folder, row = self.folder, data.last_row
-        folder.append_row(row)
+        self._metrics += folder.append_row(row)
         needed = data.replay.save()
         if self._has_checkpoint and folder.last.exists():
             duplicate(folder.last, folder.previous)
@@ -154,6 +148,7 @@ class RunRecorder(Checkpoint):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint["cut_short"] = "cut_short" in data_of(trainer).last_row
+        checkpoint["metrics"] = self._metrics
         if self.config:
             checkpoint["config"] = self.config
 
@@ -164,7 +159,7 @@ class RunRecorder(Checkpoint):
     def _summary(self, trainer: Trainer, data: ReplayDataModule) -> dict[str, Any]:
         progress, rows = data.progress, self.folder.read_rows()
         fresh = dict(progress.returns)
-        verdicts = [fresh[t.name] >= t.bar for t in data.tasks if fresh and t.bar is not None]
+        bars = {task.name: task.bar for task in data.tasks}
         return {
             "tasks": [task.name for task in data.tasks],
             "method": self.method,
@@ -180,12 +175,13 @@ class RunRecorder(Checkpoint):
                 "replay": _bytes_in(map(self.files.path, self._needed_by_last)),
                 "checkpoint": _bytes_in([self.folder.last]),
             },
-            "bars": {task.name: task.bar for task in data.tasks},
+            "bars": bars,
             "final_retention": {t.name: final_retention(rows, t.name) for t in data.tasks},
             "stability": {t.name: stability(rows, t.name, t.bar) for t in data.tasks},
             "fresh_return": fresh,
-            "passed": all(verdicts) if verdicts else None,
+            "passed": verdict(fresh, bars),
             "device": trainer.strategy.root_device.type,
+            "precision": trainer.precision,
             "ranks": trainer.world_size,
             "versions": {"dreamer-lit": __version__} | {name: version(name) for name in PACKAGES},
         }

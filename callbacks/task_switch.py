@@ -20,16 +20,21 @@ class TaskSwitch(RoundCallback):
         require_positive(max_steps=max_steps)
         self.max_steps = max_steps
 
+    def budget(self, phase: int) -> int:
+        """The most steps in a phase. Its last round is cut to fit."""
+        return self.max_steps
+
     def is_done(self, data: ReplayDataModule) -> bool:
         return False
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         super().setup(trainer, pl_module, stage)
         if stage == "fit":
-            data_of(trainer).expect_phases_of(self.max_steps)
+            data = data_of(trainer)
+            data.limit_phases([self.budget(phase) for phase in range(len(data.phases))])
 
     def on_round_end(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
-        if data.progress.phase_steps >= self.max_steps or self.is_done(data):
+        if data.progress.phase_steps >= self.budget(data.progress.phase) or self.is_done(data):
             data.progress.phase_ends = True
 
 
@@ -45,9 +50,8 @@ class FixedBudget(TaskSwitch):
         require_positive(by_phase=min(by_phase, default=None))
         self.by_phase = by_phase
 
-    def is_done(self, data: ReplayDataModule) -> bool:
-        phase, steps = data.progress.phase, data.progress.phase_steps
-        return phase < len(self.by_phase) and steps >= self.by_phase[phase]
+    def budget(self, phase: int) -> int:
+        return min([self.max_steps, *self.by_phase[phase : phase + 1]])
 
 
 class UntilCompetent(TaskSwitch):

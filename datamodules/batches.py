@@ -79,7 +79,8 @@ class BatchDrawer:
         if buffers := self.replay.retention.buffers():
             shares = [share for share, _ in buffers.values()]
             buffer = list(buffers)[rng.choice(len(buffers), p=shares)]
-        catalogue = self.catalogue(buffer)
+        if not len(catalogue := self.catalogue(buffer)):  # its files may have been lost
+            catalogue = self.catalogue()
         if not len(catalogue):
             raise InputError(
                 f"The replay holds no sequence of {length} rows. Give every phase a prefill, or "

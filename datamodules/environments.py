@@ -2,11 +2,16 @@
 
 import math
 import random
+import traceback
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from dreamer_lit.datamodules.decisions import mask_in
+from dreamer_lit.datamodules.layers import is_known_to_be_stateless
+from dreamer_lit.datamodules.masks import mask_source
 from dreamer_lit.datamodules.settings import Images
 from dreamer_lit.datamodules.suites import minigrid
 from dreamer_lit.datamodules.tasks import Task
@@ -15,9 +20,8 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter, TaskSpaces, View
 
 MAX_REWARD = float(np.finfo(np.float32).max)
-MASK = "action_mask"
 STEPS_TO_FIND_A_MASK = 8
-RESETS_TO_FIND_A_CHANGE, RESETS_TO_LEARN_MISSIONS = 24, 200
+_FAILURES = (Exception, SystemExit)
 
 _made: set[str] = set()  # the tasks that this process has made
 
@@ -37,18 +41,22 @@ class Environment:
     """
 
     def __init__(
-        self, task: Task, images: Images = Images(), view: View | None = None, **extra: Any
+        self,
+        task: Task,
+        images: Images = Images(),
+        view: View | None = None,
+        as_declared: bool = False,
+        **extra: Any,
     ) -> None:
         self.task, self.images = task, images
+        self.as_declared = view.own.as_declared if view else as_declared
         try:
-            self.env: gymnasium.Env = task.make(**extra)
-            self.view = view or ChainSpaces.join([self._declared(None)]).views[0]
-        except (InputError, SystemExit) as error:
-            raise self._blame(error) from None
-        except Exception as error:
-            hint = ". An earlier instance could; with data.workers, each can have its own process."
-            cause = f"{type(error).__name__}: {error}{hint * (repr(task) in _made)}"
-            raise self._blame(f"it could not be made: {cause}") from error
+            self.env: gymnasium.Env = task.make(self.as_declared, **extra)
+            self.view = view or ChainSpaces.join([self.declared()]).views[0]
+        except _FAILURES as error:
+            hint = " An earlier instance could; with data.workers, each can have its own process."
+            doing = "it could not be made:"
+            raise self._blame(error, doing, hint * (repr(task) in _made)) from error
         _made.add(repr(task))
         self.observations, self.actions = self.view.observations, self.view.actions
         self._has_mask = self.observations.has_mask
@@ -61,8 +69,8 @@ class Environment:
         try:
             self._seed_globals()
             return self._frame(*self.env.reset(seed=seed))
-        except (InputError, SystemExit) as error:
-            raise self._blame(error) from None
+        except _FAILURES as error:
+            raise self._blame(error, "reset raised") from error
 
     def step(self, action: np.ndarray) -> Step:
         self._steps += 1
@@ -75,30 +83,51 @@ class Environment:
             if not abs(reward * self.task.reward_scale) <= MAX_REWARD:
                 raise InputError(f"its reward is {'NaN' if math.isnan(reward) else 'infinite'}.")
             frame = self._frame(observation, info)
-        except (InputError, SystemExit) as error:
-            raise self._blame(error) from None
+        except _FAILURES as error:
+            raise self._blame(error, "step raised") from error
         return Step(frame, reward, terminated, terminated or truncated, action)
+
+    def declared(self, trained_on: ObservationAdapter | None = None) -> TaskSpaces:
+        """What is known of it without playing."""
+        given = (self.env.observation_space, self.images.image_size, self.images.minigrid_pixels)
+        cells, observations = minigrid.cell_layouts(self.env), None
+        if trained_on is not None and cells:
+            # Format 1 routed by the declared space alone, and its agents know no other view.
+            observations = ObservationAdapter.from_space(*given)
+        if not (observations and trained_on and observations.matches(trained_on)):
+            observations = ObservationAdapter.from_space(*given, cells)
+        is_a_suites = self.task.suite == "minatar" and not self.task.wrappers
+        stateless = is_a_suites or is_known_to_be_stateless(self.env)
+        return TaskSpaces(
+            self.task.name,
+            observations,
+            ActionAdapter.from_space(self.env.action_space, self.as_declared),
+            gives_masks=None,
+            mask_in=mask_source(self.env),
+            stateless=stateless if self.task.stateless is None else self.task.stateless,
+            as_declared=self.as_declared,
+        )
 
     def survey(self, trained_on: ObservationAdapter | None = None) -> TaskSpaces:
         """Its spaces, and what only playing shows: whether it has masks, and which missions."""
         try:
-            spaces = self._declared(trained_on)
-            missions = self._missions() if "mission" in spaces.observations.left_out else ()
+            spaces = self.declared(trained_on)
+            has_missions = "mission" in spaces.observations.left_out
+            missions = minigrid.missions(self.env) if has_missions else ()
             return replace(spaces, gives_masks=self._gives_masks(), missions=missions)
-        except (InputError, SystemExit) as error:
-            raise self._blame(error) from None
+        except _FAILURES as error:
+            raise self._blame(error, "its first episode raised") from error
 
     def close(self) -> None:
-        self.env.close()
+        try:
+            self.env.close()
+        except _FAILURES as error:  # what it has played stands
+            warnings.warn(str(self._blame(error, "close raised")), stacklevel=1)
 
     def _frame(self, observation: Any, info: Any) -> bytes:
-        mask = _mask_in(info)
-        if (
-            mask is not None
-            and self.view.own.gives_masks is False
-            and self.view.own.actions.choices
-        ):
-            raise InputError(f"it gave its first {MASK} late. Give one from `reset` on.")
+        mask, own = mask_in(info), self.view.own
+        if mask is not None and own.gives_masks is False and own.actions.choices:
+            raise InputError("it gave its first action_mask late. Give one from `reset` on.")
         if self._has_mask:
             self._allowed = self.view.allowed(mask)
         return self.view.pack(observation, self._allowed, exact=True)
@@ -109,44 +138,28 @@ class Environment:
             np.random.seed(seed := (self._seed * 1_000_003 + self._steps) % 2**32)
             random.seed(seed)
 
-    def _declared(self, trained_on: ObservationAdapter | None) -> TaskSpaces:
-        given = (self.env.observation_space, self.images.image_size, self.images.minigrid_pixels)
-        cells, observations = minigrid.cell_layouts(self.env), None
-        if trained_on is not None and cells:
-            # Format 1 routed by the declared space alone, and its agents know no other view.
-            observations = ObservationAdapter.from_space(*given)
-        if not (observations and trained_on and observations.matches(trained_on)):
-            observations = ObservationAdapter.from_space(*given, cells)
-        actions = ActionAdapter.from_space(self.env.action_space)
-        return TaskSpaces(self.task.name, observations, actions, gives_masks=None)
-
-    def _missions(self) -> tuple[str, ...]:
-        if minigrid.cell_layouts(self.env) is None:
-            return ()
-        found = set()
-        for seed in range(RESETS_TO_LEARN_MISSIONS):
-            found.add(str(self.env.reset(seed=seed)[0]["mission"]))
-            if seed == RESETS_TO_FIND_A_CHANGE and len(found) == 1:
-                break
-        return tuple(sorted(found))
-
     def _gives_masks(self) -> bool:
         if not self.actions.choices:
             return False
         self._seed_globals()
         _, info = self.env.reset(seed=0)
         for action in self.actions.random(STEPS_TO_FIND_A_MASK, np.random.default_rng(0)):
-            if _mask_in(info) is not None:
+            if mask_in(info) is not None:
                 break
             *_, terminated, truncated, info = self.env.step(self.view.to_env(action))
             if terminated or truncated:
                 break
-        return _mask_in(info) is not None
+        return mask_in(info) is not None
 
-    def _blame(self, cause: object) -> InputError:
-        exited = "it exited: " if isinstance(cause, SystemExit) else ""
-        return InputError(f"Task {self.task.name!r}: {exited}{cause}")
-
-
-def _mask_in(info: Any) -> Any:
-    return info.get(MASK) if isinstance(info, dict) else None
+    def _blame(self, error: BaseException, doing: str, hint: str = "") -> InputError:
+        """One line: the task, the cause, and where in the environment's code it arose."""
+        cause = f"it exited: {error}" if isinstance(error, SystemExit) else str(error)
+        if not isinstance(error, InputError | SystemExit):
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            if isinstance(error, TypeError) and "reset() got an unexpected" in cause:
+                hint = " Gymnasium asks for reset(self, *, seed=None, options=None)."
+            cause = (
+                f"{doing} {type(error).__name__}: {cause} "
+                f"({place.filename}, line {place.lineno}).{hint}"
+            )
+        return InputError(f"Task {self.task.name!r}: {cause}")

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
+from dreamer_lit.datamodules.instances import Instance, Instances
 from dreamer_lit.datamodules.replay.frames import distinct_frames
-from dreamer_lit.datamodules.simulators import Simulator, Simulators
+from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.tasks import Task
 from torch import Tensor
 
@@ -55,11 +57,15 @@ class RandomPolicy:
 
 
 class Arena:
-    """Keeps environments of its own, so that playing never disturbs collection."""
+    """Keeps environments of its own, so that playing never disturbs collection.
+
+    A stateless task's episodes are played side by side. Any other task plays them one after another
+    in one instance, since copies of it might all play the same ones.
+    """
 
     def __init__(self, simulators: Simulators) -> None:
         self.simulators = simulators
-        self._pool: dict[tuple[int, int], Simulator] = {}
+        self._pool, self._continued = Instances(simulators), Instances(simulators)
 
     def play(
         self,
@@ -69,10 +75,12 @@ class Arena:
         rng: np.random.Generator,
         max_steps: int = MAX_EPISODE_STEPS,
         record: bool | int = False,
+        continues: bool = False,
     ) -> list[list[Episode]]:
         """New episodes of each task: the same number, or one given for each.
 
-        `record` keeps the frames and actions of all, or of this many of each task.
+        `record` keeps the frames and actions of all, or of this many of each task. With
+        `continues`, a task goes on from the last such call in this phase, and else it starts anew.
         """
         counts = [episodes] * len(tasks) if isinstance(episodes, int) else episodes
         played = [
@@ -85,23 +93,33 @@ class Arena:
         most, simulators = MAX_ENVS_PER_TASK, self.simulators
         if simulators.are_solitary:
             most = max(1, simulators.collection.workers // len(simulators.tasks))
-        for start in range(0, max(counts, default=0), most):
-            wave = [
-                (self._environment(task, slot), episode)
-                for task, of_task in zip(tasks, played, strict=True)
-                for slot, episode in enumerate(of_task[start : start + most])
-            ]
-            _play_together(simulators, make_player(len(wave)), wave, max_steps)
+        waves: dict[int, list[tuple[Instance, Episode]]] = {}
+        for task, of_task in zip(tasks, played, strict=True):
+            stateless = simulators.views[task].own.stateless
+            pool = self._continued if continues and not stateless else self._pool
+            for number, episode in enumerate(of_task):
+                # A lone instance has its task's slot, so that tasks go to different workers.
+                wave, slot = divmod(number, most) if stateless else (number, task)
+                waves.setdefault(wave, []).append((pool.get(task, slot), episode))
+        for running in waves.values():
+            _play_together(self._pool, make_player(len(running)), running, max_steps)
+        self._pool.close(key for key, x in self._pool.held.items() if not x.stateless)
         return played
 
-    def _environment(self, task: int, slot: int) -> Simulator:
-        if (task, slot) not in self._pool:
-            self._pool[task, slot] = self.simulators.open(task, slot)
-        return self._pool[task, slot]
+    def end_phase(self) -> None:
+        """Its journals would else grow with the whole run, and the time to resume with them."""
+        self._continued.close()
 
     def close(self) -> None:
-        while self._pool:
-            self._pool.popitem()[1].close()
+        self._pool.close()
+        self._continued.close()
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [instance.state_dict() for instance in self._continued.held.values()]
+
+    def load_state_dict(self, journals: list[dict[str, Any]]) -> None:
+        self._continued.close()
+        self._continued.restore(journals)
 
 
 @dataclass(frozen=True)
@@ -120,6 +138,7 @@ class Exam:
         make_player: Callable[[int, bool], Player],
         episodes: int | Sequence[int],
         rng: np.random.Generator,
+        continues: bool = False,
     ) -> dict[str, list[float]]:
         """Each task's unscaled returns, episode by episode."""
         played = arena.play(
@@ -128,6 +147,7 @@ class Exam:
             episodes,
             rng,
             self.max_steps,
+            continues=continues,
         )
         return {
             task.name: [episode.total for episode in of_task]
@@ -136,17 +156,18 @@ class Exam:
 
 
 def _play_together(
-    simulators: Simulators, player: Player, running: list[tuple[Simulator, Episode]], max_steps: int
+    instances: Instances, player: Player, running: list[tuple[Instance, Episode]], max_steps: int
 ) -> None:
-    frames = simulators.each("reset", [x for x, _ in running], [x.seed for _, x in running])
+    instances.reset([x for x, _ in running], [episode.seed for _, episode in running])
+    frames = [instance.frame for instance, _ in running]
     for frame, (_, episode) in zip(frames, running, strict=True):
         if episode.is_recorded:
             episode.frames.append(frame)
-            episode.actions.append(np.zeros(simulators.spaces.actions.size, np.float32))
+            episode.actions.append(np.zeros(instances.simulators.spaces.actions.size, np.float32))
     for tick in range(max_steps):
         actions = player(frames, [tick == 0] * len(frames))
         frames, going = [], []
-        steps = simulators.each("step", [environment for environment, _ in running], actions)
+        steps = instances.step([instance for instance, _ in running], actions)
         for index, ((_, episode), step) in enumerate(zip(running, steps, strict=True)):
             episode.rewards.append(step.reward)
             episode.terminal = step.terminal

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import UserList
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,15 +28,17 @@ from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.task_functions import TaskSetting, stored_form, stored_tasks
 from dreamer_lit.datamodules.tasks import parse_chain
 from lightning.pytorch import LightningDataModule
+from torch import Tensor
 
 from dreamer_lit.agents.policy import Player
 from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.described import Described, describe
 from dreamer_lit.errors import InputError, suggestion
-from dreamer_lit.randomness import stream
+from dreamer_lit.randomness import generator, stream
 from dreamer_lit.ranks import Ranks
 from dreamer_lit.spaces import ChainSpaces
 
+MEASURED_ROWS = 2048
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
     "MiniGrid-SimpleCrossingS9N1-v0",
@@ -50,7 +52,8 @@ class ReplayDataModule(Described, LightningDataModule):
 
     Args:
         tasks: Gymnasium ids, functions that return an environment, or mappings with one of those
-            as id, and name, kwargs, wrappers, reward_scale, bar, action_repeat and time_limit.
+            as id, and name, kwargs, wrappers, reward_scale, bar, action_repeat, time_limit and
+            stateless.
         schedule: The order of the tasks.
         collection: How environments are stepped.
         pattern: How many updates a round has, and where.
@@ -102,6 +105,7 @@ class ReplayDataModule(Described, LightningDataModule):
         self.arena, self.exam = Arena(self.simulators), Exam()
         self.last_row: dict[str, Any] = {}
         self.replay_was_cleared = False
+        self._budgets: list[int] | None = None
 
     def _check_lengths(self) -> None:
         length, steps = self.batches.sequence_length, self.prefill.prefill_steps
@@ -112,6 +116,17 @@ class ReplayDataModule(Described, LightningDataModule):
             )
         if length > (chunk := self.retention.chunk_length):
             raise InputError(f"sequence_length must not exceed a replay chunk, {chunk} rows.")
+        envs, window = self.collection.num_envs, self.retention.window
+        ticks = math.ceil(self.collection.steps_per_round / envs)
+        if (
+            window
+            and (updates := len(self.pattern.plan(ticks, envs))) * window * chunk < ticks * envs
+        ):
+            raise InputError(
+                f"A round collects {ticks * envs:,} steps for {updates} updates, but the replay "
+                f"has room for {window * chunk:,} new rows at a time. Raise its capacity, or "
+                "update more often."
+            )
 
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
@@ -157,11 +172,19 @@ class ReplayDataModule(Described, LightningDataModule):
         self._make_replay()
         frame_bytes = np.mean([len(self.replay.pool.encode(frame)) for frame in frames])
         self.bytes_per_row = self.replay.bytes_per_row + OVERHEAD + float(frame_bytes)
-        self.most_rows: int | None = None
+        self.most_steps: int | None = None  # that the replay ever holds
         if self.retention.capacity is not None and stage == "fit":
             open_rows = self.collection.num_envs * self.retention.chunk_length
-            self.most_rows = self.retention.capacity + open_rows
-            require_fit(self.most_rows, self.bytes_per_row)
+            burst = max(self._prefill_steps, self.collection.steps_per_round)
+            window = (self.retention.window or math.inf) * self.retention.chunk_length
+            waiting = int(max(0, burst - window))
+            self.most_steps = self.retention.capacity + open_rows + waiting
+            require_fit(self.most_steps, self.bytes_per_row)
+
+    @property
+    def _prefill_steps(self) -> int:
+        envs = self.collection.num_envs
+        return envs * math.ceil(self.prefill.prefill_steps / envs)
 
     def _make_replay(self) -> None:
         self.observations, self.actions = self.spaces.observations, self.spaces.actions
@@ -176,12 +199,13 @@ class ReplayDataModule(Described, LightningDataModule):
     def discards_replay(self) -> bool:
         return bool(self.retention.end_phase([0]))
 
-    def expect_phases_of(self, steps: int) -> None:
-        """Learn the longest a phase can last, and refuse a replay that could outgrow memory."""
+    def limit_phases(self, budgets: Sequence[int]) -> None:
+        """Hold each phase to its steps, and refuse a replay that could outgrow memory."""
+        self._budgets = list(budgets)
         if self.retention.capacity is None:
-            kept = 1 if self.discards_replay else len(self.phases)
-            self.most_rows = kept * (steps + self.prefill.prefill_steps)
-            require_fit(self.most_rows, self.bytes_per_row)
+            steps = [budget + self._prefill_steps for budget in budgets]
+            self.most_steps = max(steps) if self.discards_replay else sum(steps)
+            require_fit(self.most_steps, self.bytes_per_row)
 
     def teardown(self, stage: str) -> None:
         self.arena.close()
@@ -244,20 +268,41 @@ class ReplayDataModule(Described, LightningDataModule):
         batch = self.drawer.draw(self.current_tasks, rng, stage)
         return batch._replace(largest_reward=max(self.ranks.gather(batch.largest_reward)))
 
+    def current_vectors(self) -> Iterator[tuple[Tensor, bool]]:
+        """For each task being played: a sample [N, D] of its vectors, and whether it is new."""
+        progress, catalogue = self.progress, self.catalogue()
+        age = progress.phase_round - (not self.has_prefill)  # rounds since it had enough rows
+        if age < 0 or not self.observations.width("vector"):
+            return
+        rng = generator(self.seed, "units", progress.round)
+        count = math.ceil(MEASURED_ROWS / self.batches.sequence_length)
+        for task in self.current_tasks:
+            own = catalogue[(catalogue["task"] == task) & (catalogue["phase"] == progress.phase)]
+            if len(own):
+                batch = self.sample_from(own, rng, count)
+                vectors = batch.frames["vector"][batch.frame_index.flatten()]
+                yield vectors, age == 0 or len(self.current_tasks) > 1
+
     def add_source(self, name: str, source: Source, share: float) -> None:
         """Fill this share of each training batch by `source(count, rng)`. 0 stops that."""
         self.drawer.add_source(name, source, share)
 
     def train_dataloader(self) -> Round:
         parts = (self._start_round, self.collector, self.sample, self.progress, self.clock)
-        return Round(self._plan(), self.is_prefill_round, self.seed, *parts)
+        return Round(self._plan(), self.is_prefill_round, self.seed, *parts, self._steps_left())
+
+    def _steps_left(self) -> int | None:
+        if self._budgets is None or self.is_prefill_round or self.progress.finished:
+            return None
+        return max(1, self._budgets[self.progress.phase] - self.progress.phase_steps)
 
     def _plan(self) -> Plan:
         envs, prefill = self.collection.num_envs, self.prefill
         if not self.is_prefill_round:
-            return self.pattern.plan(math.ceil(self.collection.steps_per_round / envs), envs)
+            steps = min(self.collection.steps_per_round, self._steps_left() or math.inf)
+            return self.pattern.plan(math.ceil(steps / envs), envs)
         updates = prefill.prefill_updates if self.progress.phase else prefill.pretrain_updates
-        plan: Plan = [(math.ceil(prefill.prefill_steps / envs), "both")]
+        plan: Plan = [(self._prefill_steps // envs, "both")]
         return plan + [(0, "both")] * (updates - 1)
 
     def _start_round(self, rng: np.random.Generator) -> Chooser:
@@ -312,6 +357,7 @@ class ReplayDataModule(Described, LightningDataModule):
         }
         if progress.phase_ends:
             self.collector.close()
+            self.arena.end_phase()
         self.replay_was_cleared = progress.phase_ends and self.replay.end_phase()
         progress.advance()
         return self.last_row
@@ -323,6 +369,7 @@ class ReplayDataModule(Described, LightningDataModule):
             "progress": self.progress.state_dict() | seconds,
             "replay": self.replay.state_dict(),
             "collector": self.collector.state_dict(),
+            "arena": self.arena.state_dict(),
             "memory": carried and {key: value.cpu() for key, value in carried.items()},
         }
 
@@ -334,4 +381,5 @@ class ReplayDataModule(Described, LightningDataModule):
         self.clock = Clock(saved["seconds"], saved["seconds_by_part"])
         self.replay.load_state_dict(state_dict["replay"])
         self.collector.load_state_dict(state_dict["collector"])
+        self.arena.load_state_dict(state_dict["arena"])
         self.collector.policy_state = state_dict["memory"]

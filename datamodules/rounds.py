@@ -26,6 +26,7 @@ class Round:
     sample: Callable[[np.random.Generator, Stage], Batch]
     progress: Progress
     clock: Clock
+    most_steps: int | None = None  # what is left of the phase's budget
 
     def __len__(self) -> int:
         return len(self.plan)
@@ -39,15 +40,17 @@ class Round:
         sampling = generator(self.seed, f"sampling{rank or ''}", self.progress.round)
         with self.clock.timed("collection"):
             choose = self.start(collection)
+        left = self.most_steps
         for done, (ticks, stage) in enumerate(self.plan, 1):
             with self.clock.timed("collection"):
-                self.collector.collect(choose, ticks, collection)
+                steps = self.collector.collect(choose, ticks, collection, left)
+            left = left and left - steps
             if self.is_prefill:
                 self.collector.replay.end_streams()
             elif isinstance(choose, Player):
                 self.collector.policy_state = choose.state
             with self.clock.timed("sampling"):
+                self.collector.replay.before_update(updates_left=len(self) - done + 1)
                 batch = self.sample(sampling, stage)
-            steps = ticks * len(self.collector.lanes)
             self.progress.count_batch(steps, self.is_prefill, updates_due=len(self) - done)
             yield batch

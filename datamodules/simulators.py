@@ -1,7 +1,7 @@
 """A chain's environments, wherever they run: in this process, in workers, or on other ranks."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,8 +17,7 @@ from dreamer_lit.datamodules.workers import Requests, Worker
 from dreamer_lit.errors import InputError, TrainingError
 from dreamer_lit.ranks import Ranks
 from dreamer_lit.spaces import ChainSpaces, TaskSpaces, View
-
-TRIAL_FRAMES = 32
+from dreamer_lit.terminal import announced
 
 
 @dataclass
@@ -40,6 +39,9 @@ class Remote:
     def step(self, action: np.ndarray) -> Step:
         return self.call("step", action)
 
+    def declared(self) -> TaskSpaces:
+        return self.call("declared")
+
     def survey(self, *arguments: Any) -> TaskSpaces:
         return self.call("survey", *arguments)
 
@@ -57,10 +59,10 @@ class Remote:
 Simulator = Environment | Remote
 
 
-def _make(tasks: list[Task], images: Images, task: int, view: View | None) -> Environment:
+def _make(tasks: list[Task], images: Images, task: int, *arguments: Any) -> Environment:
     if tasks[task].maker is None:
         resolve_id(tasks[task].id)  # a worker that was not forked has yet to register it
-    return Environment(tasks[task], images, view)
+    return Environment(tasks[task], images, *arguments)
 
 
 class Simulators:
@@ -84,10 +86,23 @@ class Simulators:
         for name in ("_surveys", "spaces", "views"):
             vars(self).pop(name, None)
 
+    def _each_task(self, doing: str) -> Iterator[int]:
+        """Names each task as it is reached, if it is a user's or the wait has grown long."""
+        steps = [(f"{doing} {x.name}", not x.is_known_to_be_separate) for x in self.tasks]
+        return announced(steps)
+
+    def declared_spaces(self) -> ChainSpaces:
+        """The chain's spaces without masks and missions, for which nothing need be played."""
+        found = []
+        for task in self._each_task("Building"):
+            with closing(self._place(task, None, None)) as simulator:
+                found.append(simulator.declared())
+        return ChainSpaces.join(found)
+
     @cached_property
     def _surveys(self) -> list[TaskSpaces]:
         found, known = [], self.trained_on.observations if self.trained_on else None
-        for task in range(len(self.tasks)):
+        for task in self._each_task("Checking"):
             with closing(self._place(task, None, None)) as simulator:
                 found.append(simulator.survey(known))
         return found
@@ -109,9 +124,10 @@ class Simulators:
         def together(task: int) -> Simulator:
             return self._place(task, self.views[task], -1)
 
-        unknown = (i for i, task in enumerate(self.tasks) if not task.is_known_to_be_separate)
         faults = (
-            sharing_fault(together, task, self.tasks, self.spaces.actions) for task in unknown
+            sharing_fault(together, task, self.tasks, self.spaces.actions)
+            for task in self._each_task("Trying two instances of")
+            if not self.tasks[task].is_known_to_be_separate
         )
         return next(filter(None, faults), None)
 
@@ -123,9 +139,10 @@ class Simulators:
     def try_out(self, rng: np.random.Generator) -> list[bytes]:
         """Play every task briefly, to find what would break or falsify a run. Returns frames."""
         frames = []
-        for task, view in enumerate(self.views):
-            with closing(self._place(task, view, None)) as simulator:
-                frames += random_frames(simulator, view.actions, TRIAL_FRAMES, rng)
+        views = self.views
+        for task in self._each_task("Playing"):
+            with closing(self._place(task, views[task], None)) as simulator:
+                frames += random_frames(simulator, views[task].actions, rng)
         if self._sharing_fault and self.collection.workers < self.collection.num_envs:
             raise InputError(
                 f"{self._sharing_fault} Give each instance its own state, or its own process by "
@@ -146,8 +163,9 @@ class Simulators:
 
     def _place(self, task: int, view: View | None, number: int | None) -> Simulator:
         """In the worker of this number, or with none, in a new one. Without workers, here."""
+        as_declared = bool(self.trained_on and self.trained_on.as_declared)
         if not self.collection.workers:
-            return Environment(self.tasks[task], self.images, view)
+            return Environment(self.tasks[task], self.images, view, as_declared)
         worker = None if number is None else self._workers.get(number)
         if worker is None or worker.has_ended:
             make = partial(_make, self.tasks, self.images)
@@ -156,7 +174,7 @@ class Simulators:
                 self._workers[number] = worker
         remote = Remote(self.tasks[task], worker, next(self._keys))
         try:
-            remote.call("make", task, view)
+            remote.call("make", task, view, as_declared)
         except BaseException:
             remote.close()
             raise

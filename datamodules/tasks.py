@@ -10,7 +10,9 @@ from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
-import numpy as np
+from dreamer_lit.datamodules.decisions import Decisions
+from dreamer_lit.datamodules.layers import declare_clipped_range, without_normalisers
+from dreamer_lit.datamodules.masks import with_mask_in_info
 from dreamer_lit.datamodules.suites import (
     atari,
     coinrun,
@@ -28,7 +30,7 @@ from dreamer_lit.datamodules.task_functions import (
     imported_maker,
     with_names,
 )
-from dreamer_lit.datamodules.wrappers import Wrapper, parse_wrappers, wrap
+from dreamer_lit.datamodules.wrappers import Wrapper, parse_wrappers, require_importable, wrap
 from gymnasium.envs.registration import EnvSpec
 
 from dreamer_lit.errors import InputError, require_positive, suggestion
@@ -39,6 +41,8 @@ class Task:
     """One environment of a chain. `time_limit` counts decisions, and `bar` is a pass mark.
 
     Attributes:
+        stateless: Whether each episode follows from its seed and actions alone. Episodes are then
+            played side by side. By default, that is assumed of the suites' own classes only.
         maker: The function that makes it, if it has no registered id.
     """
 
@@ -50,10 +54,11 @@ class Task:
     action_repeat: int = 1
     time_limit: int | None = None
     wrappers: tuple[Wrapper, ...] = ()
+    stateless: bool | None = None
     maker: Callable[..., gymnasium.Env] | None = None
 
-    def make(self, **extra: Any) -> gymnasium.Env:
-        """The environment as an agent plays it: one step is one decision."""
+    def make(self, as_declared: bool = False, /, **extra: Any) -> gymnasium.Env:
+        """The environment as an agent plays it. See `TaskSpaces` for `as_declared`."""
         kwargs = copy.deepcopy(self.kwargs) | extra  # an instance may change what it is given
         if self.maker is not None:
             env = self.maker(**kwargs)
@@ -67,7 +72,11 @@ class Task:
             env = minigrid.speed_up(gymnasium.make(self.id, disable_env_checker=True, **kwargs))
             if home_package(spec) == "minatar":
                 env = minatar.SeparateEpisodes(env)
-        return Decisions(wrap(env, self.wrappers), self.action_repeat, self.time_limit)
+        env = without_normalisers(wrap(env, self.wrappers), rewards_only=as_declared)
+        if not as_declared:
+            declare_clipped_range(env)
+            env = with_mask_in_info(env)
+        return Decisions(env, self.action_repeat, self.time_limit)
 
     @property
     def suite(self) -> str:
@@ -84,35 +93,6 @@ class Task:
         return self.suite in _SEPARATE
 
 
-class Decisions(gymnasium.Wrapper):
-    """Repeats each action, sums its rewards, and cuts an episode at a number of decisions."""
-
-    def __init__(self, env: gymnasium.Env, repeat: int, limit: int | None) -> None:
-        super().__init__(env)
-        self.repeat, self.limit, self.decisions = repeat, limit, 0
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
-        self.decisions = 0
-        result = self.env.reset(seed=seed, **({"options": options} if options else {}))
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise InputError("reset must return (observation, info), as Gymnasium asks.")
-        return result
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        total = 0.0
-        for _ in range(self.repeat):
-            result: Any = self.env.step(copy.copy(action) if self.repeat > 1 else action)
-            if len(result) != 5:
-                raise InputError("step must return five values, as Gymnasium asks.")
-            observation, reward, terminated, truncated, info = result
-            total += reward if type(reward) in (int, float) else np.asarray(reward, float).item()
-            if terminated or truncated:
-                break
-        self.decisions += 1
-        truncated = truncated or self.decisions == self.limit
-        return observation, total, bool(terminated), bool(truncated), info
-
-
 _STEP_LIMITS = {"max_steps", "max_episode_steps"}
 _SEPARATE = ("gymnasium", "minigrid", "ale_py", "minatar", "coinrun", "dmc", "dreamer_lit")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
@@ -124,10 +104,12 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "bar": ((int, float, type(None)), "a number or null"),
     "action_repeat": ((int,), "a whole number"),
     "time_limit": ((int, type(None)), "a whole number or null"),
+    "stateless": ((bool, type(None)), "true, false or null"),
 }
 
 
-def parse_task(setting: TaskSetting, chain_wrappers: Any = None) -> Task:
+def parse_task(setting: TaskSetting, chain_wrappers: Any = None, imports: bool = True) -> Task:
+    """Without `imports`, nothing that it names is imported, so it can be compared but not made."""
     if not (isinstance(setting, str | dict) or callable(setting)):
         raise InputError(f"A task must be an id or a mapping, but is {setting!r}.")
     given, maker = as_mapping(setting)
@@ -136,7 +118,7 @@ def parse_task(setting: TaskSetting, chain_wrappers: Any = None) -> Task:
             hint = suggestion(str(key), _TYPES) or " The environment's own arguments go in kwargs."
             raise InputError(f"A task has no setting {key!r}.{hint}")
         types, wanted = _TYPES[key]
-        if not isinstance(value, types) or isinstance(value, bool):
+        if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
             raise InputError(f"A task's {key} must be {wanted}, but is {value!r}.")
     if strays := [key for key in given.get("kwargs", {}) if not isinstance(key, str)]:
         raise InputError(f"A task's kwargs name arguments, so {strays[0]!r} must be text.")
@@ -144,11 +126,15 @@ def parse_task(setting: TaskSetting, chain_wrappers: Any = None) -> Task:
         raise InputError(f"The task {given} needs an id.")
     if (task_id := given["id"].strip()).endswith(CALL):
         name = re.sub(r".*[:.]", "", task_id.removesuffix(CALL))
-        defaults = {"name": name, "maker": maker or imported_maker(task_id)}
+        defaults = {
+            "name": name,
+            "maker": imported_maker(task_id) if imports and not maker else maker,
+        }
     else:
-        task_id = resolve_id(task_id)
+        task_id = resolve_id(task_id, imports)
         defaults = {"name": task_id} | _suite_defaults(task_id, given.get("kwargs", {}))
     wrappers = parse_wrappers(given.get("wrappers")) + parse_wrappers(chain_wrappers)
+    require_importable(wrappers if imports else ())
     settings: dict[str, Any] = defaults | given | {"id": task_id, "wrappers": wrappers}
     task = Task(**settings)
     require_positive(
@@ -158,7 +144,7 @@ def parse_task(setting: TaskSetting, chain_wrappers: Any = None) -> Task:
 
 
 def parse_chain(
-    settings: Sequence[TaskSetting], wrappers: Any = None
+    settings: Sequence[TaskSetting], wrappers: Any = None, imports: bool = True
 ) -> tuple[list[Task], list[int]]:
     """The distinct tasks, and the chain as indices into them. A task seen twice is one task."""
     if not isinstance(settings, list | tuple | None):
@@ -167,7 +153,7 @@ def parse_chain(
         raise InputError("data.tasks is empty. Name at least one task, such as [CartPole-v1].")
     by_name: dict[str, Task] = {}
     chain = []
-    for task in (parse_task(setting, wrappers) for setting in with_names(settings)):
+    for task in (parse_task(setting, wrappers, imports) for setting in with_names(settings)):
         known = by_name.setdefault(task.name, task)
         if known != task:
             key = next(f.name for f in fields(task) if vars(known)[f.name] != vars(task)[f.name])
@@ -178,12 +164,12 @@ def parse_chain(
     return list(by_name.values()), chain
 
 
-def resolve_id(written: str) -> str:
+def resolve_id(written: str, imports: bool = True) -> str:
     """The registered id for any accepted spelling, or an error that suggests the nearest."""
     if _is_coinrun(written):
         return written
     module, colon, name = written.rpartition(":")
-    if colon:
+    if colon and imports:
         try:
             import_module(module)
         except (Exception, SystemExit) as error:
@@ -200,6 +186,8 @@ def resolve_id(written: str) -> str:
         spellings[_plain(spec.id)] = spellings[re.sub(r"-v\d+$", "", _plain(spec.id))] = spec.id
     if _plain(name) in spellings:
         return module + colon + spellings[_plain(name)]
+    if not imports:
+        return written
     nearest = difflib.get_close_matches(_plain(name), spellings, n=1)
     hint = (
         f"Did you mean {spellings[nearest[0]]!r}?"
@@ -224,6 +212,8 @@ def _spec(task_id: str) -> EnvSpec:
 def _suite_defaults(task_id: str, kwargs: dict[str, Any]) -> dict[str, Any]:
     if _is_coinrun(task_id):
         return {}
+    if (name := task_id.rpartition(":")[2]) not in gymnasium.registry:  # it was not imported
+        return {"bar": minigrid.BAR} if name.startswith("MiniGrid-") else {}
     spec = _spec(task_id)
     if spec.id.startswith("MiniGrid-"):
         has_own_limit = home_package(spec) != "minigrid" or kwargs.keys() & _STEP_LIMITS

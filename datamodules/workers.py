@@ -31,6 +31,7 @@ class _Host(gymnasium.Env):
         self.make, self.held = make, dict[int, Any]()
         if os.getpid() != parent:  # Gymnasium also builds one there, to read its spaces
             torch.set_num_threads(1)
+            multiprocessing.current_process().daemon = False  # a simulator may start processes
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides how a run ends
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()

@@ -1,14 +1,13 @@
 """Gymnasium wrappers, as a config writes them."""
 
 import copy
-import inspect
 from pkgutil import resolve_name
 from typing import Any
 
 import gymnasium
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from dreamer_lit.errors import InputError
+from dreamer_lit.runs.references import import_arguments
 
 Wrapper = dict[str, Any]  # class_path and init_args
 
@@ -24,12 +23,12 @@ def _parse(written: Any) -> Wrapper:
     arguments = given.get("init_args") or {}
     if given.keys() - {"init_args"} != {"class_path"} or not isinstance(arguments, dict):
         raise InputError(f"A wrapper has a class_path and perhaps init_args, but is {written!r}.")
-    if _imported(given["class_path"]) in (NormalizeObservation, NormalizeReward):
-        raise InputError(
-            f"The wrapper {given['class_path']} keeps statistics for each instance, so evaluation "
-            "would see another task than training. Remove it: the agent scales both by itself."
-        )
     return {"class_path": given["class_path"], "init_args": arguments}
+
+
+def require_importable(wrappers: tuple[Wrapper, ...]) -> None:
+    for wrapper in wrappers:
+        _imported(wrapper["class_path"])
 
 
 def _imported(path: Any) -> Any:
@@ -43,11 +42,11 @@ def _imported(path: Any) -> Any:
 
 
 def wrap(env: gymnasium.Env, wrappers: tuple[Wrapper, ...]) -> gymnasium.Env:
-    """The first goes innermost. Text for an argument that is typed Callable is an import path."""
+    """The first goes innermost."""
     for wrapper in wrappers:
         kind, arguments = _imported(wrapper["class_path"]), copy.deepcopy(wrapper["init_args"])
-        for name, parameter in inspect.signature(kind).parameters.items():
-            if "Callable" in str(parameter.annotation) and isinstance(arguments.get(name), str):
-                arguments[name] = _imported(arguments[name])
+        arguments |= {
+            name: _imported(arguments[name]) for name in import_arguments(kind, arguments)
+        }
         env = kind(env, **arguments)
     return env

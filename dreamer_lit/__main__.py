@@ -3,12 +3,16 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pkgutil import resolve_name
 
 from dreamer_lit.commands.process import prepare_process, short_errors
+from dreamer_lit.commands.signals import stopping_on_sigterm, watched
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.versions import __version__
 
+SWITCH = ("true", "false")
+TRUST = "With --trust, a stored run may import and call any code that it names."
 COMMANDS = {
     "fit": "Train one agent on a chain of tasks, or continue a run.",
     "validate": "Score a checkpoint as training does after a round.",
@@ -26,7 +30,7 @@ COMMANDS = {
 def usage() -> str:
     lines = [f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items()]
     closing = "Run `dreamer-lit COMMAND --help` for a command's options."
-    return "\n".join(["usage: dreamer-lit COMMAND [options]", "", *lines, "", closing])
+    return "\n".join(["usage: dreamer-lit COMMAND [options]", "", *lines, "", closing, TRUST])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,31 +38,52 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command in ("", "-h", "--help", "--version"):
         print(__version__ if command == "--version" else usage())
         return 0 if command else 2
-    with short_errors():
+    # Only a process that runs nothing but this command may be ended for it.
+    with watched() if arguments is None else nullcontext(), stopping_on_sigterm(), short_errors():
         if command not in COMMANDS:
             hint = suggestion(command, COMMANDS) or f" Commands: {', '.join(COMMANDS)}."
             raise InputError(f"Unknown command {command!r}.{hint}")
-        if command in ("fit", "validate", "test"):
-            from dreamer_lit.cli import FitCLI
+        from dreamer_lit.runs.trust import trusting
 
-            prepare_process()
-            cli = FitCLI(options, command)
-            cli.fit() if command == "fit" else cli.play(command)
-        else:
-            _run_function(command, options)
+        options, trusts = _without_trust(options)
+        with trusting("all" if trusts else None):
+            if command in ("fit", "validate", "test"):
+                from dreamer_lit.cli import FitCLI
+
+                prepare_process()
+                cli = FitCLI(options, command)
+                cli.fit() if command == "fit" else cli.play(command)
+            else:
+                _run_function(command, options, trusts)
     return 0
 
 
-def _run_function(command: str, options: list[str]) -> None:
+def _without_trust(options: list[str]) -> tuple[list[str], bool]:
+    """Every command takes `--trust`, alone or with a value."""
+    others, trusts, pending = [], False, list(options)
+    while pending:
+        flag, has_value, value = (option := pending.pop(0)).partition("=")
+        if flag != "--trust":
+            others.append(option)
+            continue
+        if not has_value:
+            value = pending.pop(0) if pending and pending[0].lower() in SWITCH else "true"
+        if value.lower() not in SWITCH:
+            raise InputError(f"--trust is true or false, but is {value!r}.")
+        trusts = value.lower() == "true"
+    return others, trusts
+
+
+def _run_function(command: str, options: list[str], trusts: bool) -> None:
     """The function's first argument is positional, and the others are flags."""
     from jsonargparse import ArgumentError, ArgumentParser
 
     from dreamer_lit.configuration.messages import constructor_error, shorten
 
     function = resolve_name(f"dreamer_lit.commands.{command}:{command}")
-    prepare_process()
+    prepare_process(finds_modules=trusts or command != "report")
     first, *flags = inspect.signature(function).parameters.values()
-    parser = ArgumentParser(prog=f"dreamer-lit {command}", exit_on_error=False)
+    parser = ArgumentParser(prog=f"dreamer-lit {command}", epilog=TRUST, exit_on_error=False)
     parser.add_argument(first.name, nargs=None if first.annotation is str else "+")
     parser.add_function_arguments(function, skip={first.name})
     switches = {f"--{flag.name}" for flag in flags if flag.default is False}

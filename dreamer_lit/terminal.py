@@ -1,13 +1,18 @@
 """Terminal output. Names that users chose are printed as text, never as markup or escapes."""
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+ROUNDING_ERROR = 1e-14
+LONGEST_SILENCE = 2.0  # seconds
 
 
 @cache
@@ -27,11 +32,31 @@ def cell(value: object) -> str:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
+    return number(value) if isinstance(value, float) else str(value)
+
+
+def number(value: float, decimals: int = 3, sign: str = "") -> str:
+    """With more digits where so few decimals would leave under two that count."""
+    is_small = ROUNDING_ERROR < abs(value) < 10.0 ** (1 - decimals)
+    return f"{value:{sign}#.2g}" if is_small else f"{value:{sign}.{decimals}f}"
 
 
 def say(message: str) -> None:
     console().print(printable(message), soft_wrap=True)
+
+
+def say_device(device: object, precision: str = "32-true") -> None:
+    say(f"Device: {device}, precision {precision}")
+
+
+def announced(steps: Sequence[tuple[str, bool]]) -> Iterator[int]:
+    """The places of some steps. One is named as it begins if it is marked, or after a silence."""
+    spoke = time.monotonic()
+    for place, (text, is_marked) in enumerate(steps):
+        if (is_marked or time.monotonic() - spoke > LONGEST_SILENCE) and not console().quiet:
+            print(printable(f"{text} ({place + 1}/{len(steps)})"), file=sys.stderr, flush=True)
+            spoke = time.monotonic()
+        yield place
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> Table:

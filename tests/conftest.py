@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -15,6 +16,11 @@ SLOWEST = ("standin_gpu", "resume", "workers", "known_optimum", "generation", "s
 def pytest_collection_modifyitems(items):
     """Slow files first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_state_folder(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(autouse=True)

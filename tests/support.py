@@ -27,6 +27,16 @@ def toy(kind="Any", name=None, settings=None, **kwargs):
     return {"id": f"toys:{kind}-v0", "name": name or kind, "kwargs": kwargs, **(settings or {})}
 
 
+def case(kind, name=None, settings=None, **kwargs):
+    return toy(kind, name, settings, **kwargs) | {"id": f"cases:Case{kind}-v0"}
+
+
+def evaluated(capsys, folder, *arguments):
+    """Each task's returns, episode by episode."""
+    assert main(["evaluate", str(folder), *arguments]) == 0
+    return json.loads(capsys.readouterr().out.splitlines()[-1])["episodes"]
+
+
 def tasks(*entries):
     return f"--data.tasks={json.dumps(entries)}"
 

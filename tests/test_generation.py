@@ -136,7 +136,7 @@ def test_stretches_of_real_valued_episodes_start_all_over_them_for_two_generatio
     agent.expect_rewards(1.0)
     for _ in range(300):
         batch = data.sample(rng, "world")
-        agent.world_model.measure(batch.frames)
+        agent.measure(batch.frames["vector"], is_new=False)
         agent.update(batch)
     callback = GeneratedRehearsal(rows=2048, prior_updates=150, episodes=0)
     callback.on_fit_start(None, agent)

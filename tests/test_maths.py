@@ -13,7 +13,6 @@ from dreamer_lit.dreamer.dreams import Dream, lambda_returns, replayed_returns, 
 from dreamer_lit.metrics.gauge import grading_quality, outcomes
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.actors import ContinuousActor
-from dreamer_lit.networks.coders import StandardSymlog
 from dreamer_lit.networks.rssm import RSSM, Bend, standard_prior
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.sac.networks import soft_value
@@ -210,16 +209,6 @@ def test_replayed_returns_stop_at_an_ending_and_lean_on_the_value_at_a_cut():
     batch = Batch({}, first.long(), reward, reward, first, terminal)
     # Row 0: 1 + (8 + 2) / 4. Row 3: 4 + 2 / 2. Rows 2 and 4 end their episodes.
     assert replayed_returns(batch, value, 0.5, 0.5).flatten().tolist() == [3.5, 2, 8, 5, 2, 4]
-
-
-def test_an_element_gets_its_unit_when_it_first_varies_and_keeps_it():
-    squash = StandardSymlog(2)
-    squash.measure(torch.tensor([[999.0, 5], [1001, 5]]))
-    early = squash(torch.tensor([1004.0, 5]))
-    squash.measure(torch.tensor([[0.0, 1], [50, 5]]))
-    assert early.tolist() == squash(torch.tensor([1004.0, 5])).tolist() == approx([math.log(2), 0])
-    assert squash(torch.tensor([1000.0, -3])).tolist() == approx([0, -math.log(2)])
-    assert squash.undo(torch.tensor([0, -math.log(2)])).tolist() == approx([1000, -3])
 
 
 def test_bins_within_the_rewards_seen_start_within_reach():

@@ -28,6 +28,7 @@ from dreamer_lit.tdmpc.settings import LearnerSettings
 TEXTS = ["1e3", "1e-4", "null", "no", "010", "12:30", "2026-01-01", "[a]", "a: b", "- a", "夢 🌙"]
 TEXTS += ["", " x ", "${x}", "#", "'\"", "1_0", ".5", "0x1f", "a\nb", "~", "\x85", "{seed}", "="]
 FIXTURES = ROOT / "tests" / "fixtures" / "format1_runs"
+FORMAT_2 = FIXTURES.with_name("format2_runs")
 
 
 def anything(rng, depth=0):
@@ -240,6 +241,31 @@ def test_a_script_resumes_format_1_without_naming_the_newer_settings(tmp_path, m
     assert summary(folder)["complete"]
     resumed = load_agent(last)
     assert resumed.size.prior_modes == 1 if "size" in given else not resumed.learner.layer_norm
+
+
+@pytest.mark.filterwarnings("ignore:Task .* earlier episodes", "ignore:Task .* not restored")
+@pytest.mark.parametrize("name", sorted(path.name for path in FORMAT_2.iterdir()))
+def test_a_run_of_format_2_acts_resumes_and_reports(tmp_path, monkeypatch, name):
+    """expected.json holds what that release did: its actions, and its last round once resumed."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    folder = shutil.copytree(FORMAT_2 / name, tmp_path / "run")
+    expected = json.loads((folder / "expected.json").read_text())
+    path = folder / "checkpoints" / "last.ckpt"
+    policy, env = load_policy(path, greedy=False), load_environment(path)
+    observation, _ = env.reset(seed=0)
+    for tick, action in enumerate(expected["actions"]):
+        taken = policy(observation)
+        assert taken == pytest.approx(action, abs=1e-4)
+        observation, _, terminated, _, _ = env.step(taken)
+        if terminated:
+            observation, _ = env.reset(seed=tick)
+            policy.reset()
+    assert main(["fit", f"--run_dir={folder}", "--trainer.max_epochs=-1", "--report=true"]) == 0
+    assert rows(folder)[-1]["losses"] == pytest.approx(expected["last_row"]["losses"], rel=1e-3)
+    assert (
+        summary(folder)["complete"]
+        and "data:image/gif" in (folder / "report/index.html").read_text()
+    )
 
 
 def test_format_1_stays_unweighted_with_a_sampler_of_ones_own(tmp_path):

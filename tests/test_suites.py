@@ -8,7 +8,7 @@ from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.suites import coinrun
 from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.datamodules.trial import random_frames
-from support import fit, rows, summary
+from support import collected, fit, rows, summary
 
 from dreamer_lit import InputError
 
@@ -35,8 +35,8 @@ def test_all_six_tasks_run(tmp_path, benchmark_name, method):
 )
 def test_a_seed_and_its_actions_restore_a_game(name):
     used, new = (Environment(parse_task(name)) for _ in range(2))
-    random_frames(used, used.actions, 9, np.random.default_rng(1))
-    frames = [random_frames(env, env.actions, 20, np.random.default_rng(0)) for env in (used, new)]
+    random_frames(used, used.actions, np.random.default_rng(1))
+    frames = [random_frames(env, env.actions, np.random.default_rng(0)) for env in (used, new)]
     assert frames[0] == frames[1] and len(set(frames[0])) > 5
 
 
@@ -80,3 +80,22 @@ def test_dm_control_pays_what_it_would_by_itself(body, task):
     actions = [ours.action_space.sample() for _ in range(100)]
     paid = [ours.step(action)[1] for action in actions]
     assert any(paid) and paid == pytest.approx([theirs.step(action).reward for action in actions])
+
+
+def test_a_terrain_needs_no_renderer():
+    assert len(collected(["DMC-Quadruped-escape-v0"], 4).replay) == 5
+
+
+def test_every_instance_of_lqr_is_one_system_with_open_bounds():
+    first, second = (Environment(parse_task("DMC-Lqr-lqr_2_1-v0")) for _ in range(2))
+    assert first.reset(0) == second.reset(0) and first.actions.to_env(np.ones(1)) == 1
+    assert all(first.step(np.ones(1))[:2] == second.step(np.ones(1))[:2] for _ in range(5))
+
+
+def test_coinruns_time_out_ends_in_its_own_level():
+    env = parse_task("CoinRun").make()
+    start, _ = env.reset(seed=0)
+    *_, (last, _, terminated, truncated, _) = (env.step(4) for _ in range(1000))  # it stands still
+    following, _ = env.reset()
+    same, other = (np.abs(last.astype(int) - frame).mean() for frame in (start, following))
+    assert truncated and not terminated and same < 1 < other

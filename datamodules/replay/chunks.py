@@ -2,8 +2,6 @@
 
 import io
 import os
-import zipfile
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +11,7 @@ from dreamer_lit.datamodules.replay.frames import distinct_frames
 
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import write_atomically
-from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
+from dreamer_lit.runs.versions import FORMAT_VERSION, NewerFormat, check_version
 
 NO_CHUNK = -1
 
@@ -76,10 +74,10 @@ class Chunk:
                 frames = [distinct[i] for i in arrays["frame_index"]]
                 origin = Origin(lane, task, phase, bool(prefill))
                 return cls(serial, origin, arrays["rows"], frames, previous)
-        except InputError:
+        except NewerFormat:
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError):
-            raise InputError(f"The replay file {source} is damaged. Restore it.") from None
+        except Exception:  # zipfile and NumPy fail in a dozen ways
+            raise InputError(f"The replay file {source} is damaged.") from None
 
 
 class ChunkFiles:
@@ -102,8 +100,10 @@ class ChunkFiles:
     def read(self, serial: int) -> Chunk:
         path = self.path(serial)
         if not path.is_file():
-            raise InputError(f"The replay file {path} is missing. Restore it.")
-        return Chunk.from_bytes(path.read_bytes(), path)
+            raise InputError(f"The replay file {path} is missing.")
+        if (chunk := Chunk.from_bytes(path.read_bytes(), path)).serial != serial:
+            raise InputError(f"The replay file {path} holds another file's rows.")
+        return chunk
 
     def strays(self, needed: set[int]) -> set[int]:
         """The chunks in the folder other than these. A file that is no chunk is not ours."""

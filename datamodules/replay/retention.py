@@ -21,10 +21,16 @@ class Retention(Described):
     Attributes:
         capacity: The most rows kept, or None. With a capacity, chunks are sampled only once
             sealed and one at a time, so that nothing is learned from rows outside the budget.
+        window: How many of the newest chunks are sure to be kept, if not all. The replay offers
+            no more than these between two updates.
     """
 
     capacity: int | None = None
     chunk_length: int = 512
+
+    @property
+    def window(self) -> int | None:
+        return None
 
     def offer(self, serial: int, rng: np.random.Generator) -> Collection[int]:
         """Take a newly sealed chunk, and return the chunks that are no longer kept."""
@@ -70,6 +76,10 @@ class Fifo(Retention):
         self.capacity, self.chunk_length = capacity, chunk_length
         self.recent_slots = capacity // chunk_length
         self.recent: deque[int] = deque()
+
+    @property
+    def window(self) -> int | None:
+        return self.recent_slots or None
 
     def offer(self, serial: int, rng: np.random.Generator) -> Collection[int]:
         self.recent.append(serial)

@@ -1,5 +1,7 @@
 """The replay: takes rows from several environments, and keeps them in chunks."""
 
+import warnings
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,16 +14,21 @@ from dreamer_lit.datamodules.replay.retention import Retention
 from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import generator
+from dreamer_lit.runs.versions import NewerFormat
 from dreamer_lit.spaces import ObservationAdapter
 
 POINTER_BYTES = 8
 NO_PHASE = -1
+MOST_NAMED = 20  # damaged files in one message
 _FIELDS = ("serial", "rows", "rewarded", "linked", "generated", *Origin._fields)
 _CATALOGUE = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
 class Replay:
-    """Each environment fills an open chunk. A full one is sealed and offered to the retention."""
+    """Each environment fills an open chunk. A full one is sealed and offered to the retention.
+
+    Chunks that would push out others which no update could draw yet wait their turn.
+    """
 
     def __init__(
         self,
@@ -32,8 +39,7 @@ class Replay:
         shortest: int = 1,
     ) -> None:
         self.observations, self.retention, self.seed = observations, retention, seed
-        # A chunk too short to sample must not take a slot from one that is not.
-        self.shortest = shortest if self.bounded else 1
+        self.shortest = shortest if self.bounded else 1  # unbounded chunks link up instead
         self.row_dtype = row_dtype(action_size)
         self.pool = FramePool(observations.frame_dtype.itemsize)
         self.chunks: dict[int, Chunk] = {}  # every chunk that can be sampled
@@ -41,6 +47,10 @@ class Replay:
         self.files: ChunkFiles | None = None
         self._open: dict[int, Chunk] = {}  # by lane
         self._episodes: dict[int, int] = {}  # by lane
+        self._ends: dict[int, Chunk] = {}  # by lane: the last rows before its open chunk
+        self._waiting: deque[Chunk] = deque()
+        self._unseen = 0  # chunks offered since the last update
+        self._pause = 0  # updates until the next waiting chunks are offered
         self._next_serial = self._next_episode = 0
         self._entries: dict[int, tuple[int, ...]] = {}  # catalogue entries of sealed chunks
         self._sealed_catalogue: np.ndarray | None = None
@@ -62,12 +72,32 @@ class Replay:
     def begin_stream(self, origin: Origin) -> None:
         """Rows added to this lane from now on do not continue the earlier ones."""
         if origin.lane in self._open:
-            self._seal(self._open.pop(origin.lane))
+            self._end_stream(origin.lane)
         self._open_chunk(origin, NO_CHUNK)
 
     def end_streams(self) -> None:
         for lane in sorted(self._open):
-            self._seal(self._open.pop(lane))
+            self._end_stream(lane)
+
+    def _end_stream(self, lane: int) -> None:
+        """A last chunk that is too short to sample starts again a few rows earlier."""
+        chunk, before = self._open.pop(lane), self._ends.pop(lane, None)
+        if before and 0 < len(chunk) < self.shortest:
+            rows = slice(len(chunk) - self.shortest, None)
+            chunk.rows = np.concatenate([before.rows[rows], chunk.rows[: len(chunk)]])
+            chunk.frames = [*map(self.pool.hold, before.frames[rows]), *chunk.frames]
+        self._seal(chunk)
+
+    def before_update(self, updates_left: int) -> None:
+        """Offer waiting chunks, so that each portion has its share of the round's updates."""
+        if self._waiting and not self._pause:
+            while self._waiting and self._has_room():
+                self._offer(self._waiting.popleft())
+            self._pause = updates_left * self._unseen // (self._unseen + len(self._waiting))
+        self._unseen, self._pause = 0, max(0, self._pause - 1) if self._waiting else 0
+
+    def _has_room(self) -> bool:
+        return self.retention.window is None or self._unseen < self.retention.window
 
     def end_phase(self) -> bool:
         """Whether the retention dropped rows for the phase's end."""
@@ -94,6 +124,9 @@ class Replay:
         chunk.frames.append(self.pool.hold(self.pool.encode(frame)))
         if len(chunk) == self.retention.chunk_length:
             self._seal(chunk)
+            if self.shortest > 1:
+                end = slice(1 - self.shortest, None)
+                self._ends[lane] = Chunk(NO_CHUNK, chunk.origin, chunk.rows[end], chunk.frames[end])
             self._open_chunk(chunk.origin, NO_CHUNK if self.bounded else chunk.serial)
 
     def add_generated(self, batch: Batch, tasks: Sequence[int], prefill: Sequence[bool]) -> None:
@@ -153,12 +186,19 @@ class Replay:
     def _seal(self, chunk: Chunk) -> None:
         chunk.rows = chunk.rows[: len(chunk)].copy()
         chunk.rows.flags.writeable = False
-        self._keep(chunk)
-        if len(chunk) < self.shortest:
+        if len(chunk) < self.shortest:  # empty, or a whole stream that is shorter than a sequence
+            self._keep(chunk)
             self._drop([chunk.serial])
+        elif self._waiting or not self._has_room():
+            self._waiting.append(chunk)
         else:
-            rng = generator(self.seed, "retention", chunk.serial)
-            self._drop(self.retention.offer(chunk.serial, rng))
+            self._offer(chunk)
+
+    def _offer(self, chunk: Chunk) -> None:
+        self._keep(chunk)
+        self._unseen += 1
+        rng = generator(self.seed, "retention", chunk.serial)
+        self._drop(self.retention.offer(chunk.serial, rng))
 
     def _drop(self, serials: Iterable[int]) -> None:
         for serial in serials:
@@ -186,6 +226,9 @@ class Replay:
             "on_disk": torch.tensor(sorted(self._on_disk & self._entries.keys()), dtype=torch.long),
             "sealed": embedded(self.chunks[serial] for serial in unsaved),
             "open": embedded(self._open.values()),
+            "ends": embedded(self._ends.values()),
+            "waiting": embedded(self._waiting),
+            "unseen": self._unseen,
             "episodes": dict(self._episodes),
             "counters": (self._next_serial, self._next_episode),
             "retention": self.retention.state_dict(),
@@ -195,22 +238,51 @@ class Replay:
         def embedded(key: str) -> list[Chunk]:
             return [Chunk.from_bytes(t.numpy().tobytes(), "in the checkpoint") for t in state[key]]
 
-        self._on_disk = set(state["on_disk"].tolist())
-        for serial in sorted(self._on_disk):
-            if self.files is None:
-                raise InputError(
-                    "This checkpoint's replay is in its run folder. Add a RunRecorder."
-                )
-            self._keep(self._share_frames(self.files.read(serial)))
-        for chunk in embedded("sealed"):
+        stored = self._read_files(state["on_disk"].tolist())
+        self._on_disk = {chunk.serial for chunk in stored}
+        sealed, still_open = stored + embedded("sealed"), embedded("open")
+        present = {chunk.serial for chunk in sealed + still_open}
+        for chunk in sealed + still_open:
+            chunk.previous = chunk.previous if chunk.previous in present else NO_CHUNK
+        for chunk in sealed:
             self._keep(self._share_frames(chunk))
-        for chunk in embedded("open"):
+        self._ends = {chunk.origin.lane: chunk for chunk in embedded("ends")}
+        self._waiting = deque(map(self._share_frames, embedded("waiting")))
+        self._unseen = state["unseen"]
+        for chunk in still_open:
             spare = np.zeros(self.retention.chunk_length - len(chunk), self.row_dtype)
             chunk.rows = np.concatenate([chunk.rows, spare])
             self._track_open(self._share_frames(chunk))
         self._episodes = dict(state["episodes"])
         self._next_serial, self._next_episode = state["counters"]
         self.retention.load_state_dict(state["retention"])
+
+    def _read_files(self, serials: list[int]) -> list[Chunk]:
+        """A file that is damaged or missing costs its own rows, and is left where it is."""
+        if not serials:
+            return []
+        if self.files is None:
+            raise InputError("This checkpoint's replay is in its run folder. Add a RunRecorder.")
+        chunks, faults = [], []
+        for serial in serials:
+            try:
+                chunks.append(self.files.read(serial))
+            except NewerFormat:
+                raise
+            except InputError as fault:
+                faults.append(str(fault))
+        if not self.files.folder.is_dir():
+            raise InputError(
+                f"The replay folder {self.files.folder} is missing. Restore it, or go on without "
+                "it by giving --ckpt_path and a new --run_dir."
+            )
+        if faults:
+            warnings.warn(
+                f"{' '.join(faults[:MOST_NAMED])} Going on without the rows of {len(faults)} of "
+                f"{len(serials)} replay files.",
+                stacklevel=1,
+            )
+        return chunks
 
     def _share_frames(self, chunk: Chunk) -> Chunk:
         chunk.frames = [self.pool.hold(frame) for frame in chunk.frames]

@@ -74,7 +74,11 @@ class Control(gymnasium.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
     def __init__(self, body: str, task: str, render_mode: str | None = None) -> None:
-        self.env = _suite().load(body.lower(), task, {"time_limit": np.inf})
+        # Lqr draws its springs as it is built, and every instance must have the same.
+        self.env = _suite().load(body.lower(), task, {"time_limit": np.inf, "random": 0})
+        if task == "escape" and render_mode is None:  # it asks for OpenGL to upload its terrain
+            kind = type(self.env.physics)
+            self.env.physics.__class__ = type(kind.__name__, (kind,), {"contexts": None})
         self.render_mode = render_mode
         size = sum(int(np.prod(part.shape)) for part in self.env.observation_spec().values())
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float32)

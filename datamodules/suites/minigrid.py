@@ -1,11 +1,13 @@
 """MiniGrid's defaults, and a cache for its partial view, which is most of a step's cost."""
 
 from functools import lru_cache
+from itertools import islice, product
 from typing import Any
 
 import gymnasium
 import numpy as np
 from minigrid import wrappers
+from minigrid.core.mission import MissionSpace
 from minigrid.minigrid_env import MiniGridEnv
 
 from dreamer_lit.spaces.fields import Layout
@@ -17,6 +19,9 @@ TIME_LIMIT = 256
 BEHAVIOUR = {"discount": 0.95, "horizon": 5, "starts": 176}
 MAX_CACHED_VIEWS = 20_000
 MAX_CACHED_LAYOUTS = 1024
+# Resets: to check declared missions, to find a change in others, and to learn their words.
+FEW_RESETS, RESETS_TO_FIND_A_CHANGE, RESETS_TO_LEARN_MISSIONS = 3, 25, 200
+MAX_DECLARED_MISSIONS = 1000
 UNCHANGING = ("wall", "lava", "floor")
 
 _views: dict[tuple[Any, ...], np.ndarray] = {}
@@ -95,6 +100,27 @@ def cell_layouts(env: gymnasium.Env) -> dict[tuple[int, ...], Layout] | None:
             return {(env.agent_view_size, env.agent_view_size, 3): "minigrid"}
         env = env.env
     return {whole: "whole_minigrid", (side, side, 3): "minigrid"}
+
+
+def missions(env: gymnasium.Env) -> tuple[str, ...]:
+    """Those that a MiniGrid can give. If its space declares them, a few resets are enough."""
+    if not isinstance(env.unwrapped, MiniGridEnv):
+        return ()
+    declared, found = _declared_missions(env.observation_space["mission"]), set()  # type: ignore[index]
+    for resets in range(1, 1 + RESETS_TO_LEARN_MISSIONS):
+        found.add(str(env.reset(seed=resets - 1)[0]["mission"]))
+        if resets >= FEW_RESETS and found <= declared and (len(found) > 1 or found == declared):
+            return tuple(sorted(declared))
+        if resets == RESETS_TO_FIND_A_CHANGE and len(found) == 1:
+            break
+    return tuple(sorted(found))
+
+
+def _declared_missions(space: Any) -> set[str]:
+    if not isinstance(space, MissionSpace):
+        return set()
+    fillings = islice(product(*space.ordered_placeholders or ()), MAX_DECLARED_MISSIONS)
+    return {space.mission_func(*filling) for filling in fillings}
 
 
 def speed_up(env: gymnasium.Env) -> gymnasium.Env:

@@ -17,15 +17,24 @@ from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.described import Described, construct, describe, public_path
 from dreamer_lit.errors import InputError, TrainingError
 from dreamer_lit.kernels import fuse
+from dreamer_lit.networks.units import Units
 from dreamer_lit.randomness import stream
 from dreamer_lit.runs.checkpoints import import_class, read_checkpoint
 from dreamer_lit.runs.migrations import migrate_checkpoint
+from dreamer_lit.runs.trust import note_as_own, require_trusted, trusting
 from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter, TaskSpaces
 
 
 class AddedLoss(NamedTuple):
     compute: Callable[[Batch, Tensor], Tensor]
     optimizer: Optimizer | None
+
+
+def code_of(saved: dict[str, Any]) -> dict[str, Any]:
+    """The classes that an agent's description names, as a config would."""
+    policy = saved["policy"] and {"class_path": saved["policy"]["class_path"]}
+    agent = {"class_path": saved["class_path"], "init_args": saved["settings"]}
+    return {"agent": agent, "policy": policy}
 
 
 class Agent(Described, Optimising):
@@ -68,6 +77,12 @@ class Agent(Described, Optimising):
 
     def on_round_start(self, position: Position) -> None:
         """Called before a round's first step."""
+
+    def measure(self, vectors: Tensor, is_new: bool = True) -> None:
+        """Have the networks take in the units of one task's vector observations [N, D]."""
+        for module in self.modules():
+            if isinstance(module, Units):
+                module.measure(vectors, is_new)
 
     def learned_model(self) -> nn.Module | None:
         """The part that models the environment, if there is one. Added losses train it."""
@@ -174,6 +189,7 @@ class Agent(Described, Optimising):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["agent"] = self.description()
+        note_as_own(code_of(checkpoint["agent"]))
         checkpoint["loss_scales"] = self.loss_scales.state_dict()
         if self.CHECKPOINT_HYPER_PARAMS_KEY in checkpoint:  # a subclass may have put objects there
             checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = describe(dict(self.hparams))
@@ -205,11 +221,13 @@ class Agent(Described, Optimising):
         map_location: str | torch.device | None = None,
         strict: bool | None = None,
         weights_only: bool | None = None,
+        trust: bool = False,
         **changes: Any,
     ) -> Self:
         """The agent in a checkpoint, with its evaluation policy. `changes` replace its arguments.
 
-        Only tensors and primitives are ever read, whatever `weights_only` says.
+        Only tensors and primitives are ever read, whatever `weights_only` says. With `trust`, the
+        file may name any code, and else only an agent and its parts.
         """
         device = map_location or "cpu"
         try:
@@ -219,6 +237,12 @@ class Agent(Described, Optimising):
         checkpoint = read_checkpoint(Path(checkpoint_path))
         saved = checkpoint["agent"]
         kind = cls
+        with trusting("all" if trust else None):
+            if saved["class_path"] == public_path(cls):
+                require_trusted(saved["settings"], checkpoint_path, cls)
+            else:
+                require_trusted(code_of(saved)["agent"], checkpoint_path)
+            require_trusted(code_of(saved)["policy"], checkpoint_path)
         if saved["class_path"] != public_path(cls):
             stored = import_class(saved["class_path"], "from_settings")
             if not (issubclass(stored, cls) or issubclass(cls, stored)):

@@ -11,12 +11,13 @@ import torch
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.randomness import draw_seed, generator
-from dreamer_lit.spaces import View
+from dreamer_lit.spaces import TaskSpaces, View
+from dreamer_lit.spaces.views import MASK_KEY
 
 
-def load_agent(path: str | Path, device: str | torch.device = "cpu") -> Agent:
+def load_agent(path: str | Path, device: str | torch.device = "cpu", trust: bool = False) -> Agent:
     """The agent in a checkpoint, with the evaluation policy that was stored with it."""
-    return Agent.load_from_checkpoint(path, device)
+    return Agent.load_from_checkpoint(path, device, trust=trust)
 
 
 def task_place(names: Sequence[str], name: str | int) -> int:
@@ -77,16 +78,12 @@ class LoadedPolicy:
         self._rng, self._first = generator(seed, "policy"), True
 
     def __call__(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
-        """`info` is the environment's, and is needed if the task gives action masks."""
+        """`info` is the environment's, and is needed if the task's action masks are there."""
         if self._first:
             self._view = self._recognise(observation)
         view, allowed = self._view, None
-        if view.own.gives_masks and not isinstance(info, Mapping):
-            raise InputError(
-                f"Task {view.own.name!r} masks actions: call policy(observation, info)."
-            )
         if view.observations.has_mask:
-            allowed = view.allowed(info and info.get("action_mask"))
+            allowed = view.allowed(_mask(view.own, observation, info))
         with seeded(self._rng, self.agent.device):
             action = self._player([view.pack(observation, allowed)], [self._first])[0]
         self._first = False
@@ -106,14 +103,28 @@ class LoadedPolicy:
         return views[0]
 
 
+def _mask(task: TaskSpaces, observation: Any, info: Any) -> Any:
+    if not task.gives_masks:
+        return None
+    for holder in (info, observation) if task.mask_in == "observation" else (info,):
+        if isinstance(holder, Mapping) and MASK_KEY in holder:
+            return holder[MASK_KEY]
+    if task.mask_in == "info" and isinstance(info, Mapping):
+        return None
+    given = '{"action_mask": env.action_masks()}' if task.mask_in == "method" else "info"
+    raise InputError(f"Task {task.name!r} masks actions: call policy(observation, {given}).")
+
+
 def load_policy(
     path: str | Path,
     greedy: bool = True,
     device: str | torch.device = "cpu",
     task: str | int | None = None,
+    trust: bool = False,
 ) -> LoadedPolicy:
     """A policy from a checkpoint file. It takes the most likely action unless `greedy` is off.
 
-    `task` is needed only where observations cannot show which task is being played.
+    `task` is needed only where observations cannot show which task is being played. With
+    `trust`, the file may name any code, and else only an agent and its parts.
     """
-    return LoadedPolicy(load_agent(path, device), greedy, task)
+    return LoadedPolicy(load_agent(path, device, trust), greedy, task)

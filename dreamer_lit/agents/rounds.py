@@ -12,6 +12,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from dreamer_lit.described import Described, describe
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.migrations import migrate_checkpoint
+from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import dump_yaml
 
@@ -20,6 +21,8 @@ def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = 
     """Log every number of a nested mapping as `outer/inner`, and the mean of any `returns`."""
     scalars = dict(_scalars(figures))
     if returns := figures.get("returns"):
+        if "mean" in returns:
+            scalars["returns/mean (task)"] = returns["mean"]
         scalars["returns/mean"] = fmean(returns.values())
     # float32 would round the step axis above 16.7 million.
     exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in scalars.items()}
@@ -70,6 +73,12 @@ class RoundLoop(Callback):
     def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
         pl_module.on_round_start(_data(trainer).progress.position)
 
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: Any, batch: Any, index: int
+    ) -> None:
+        for vectors, is_new in _data(trainer).current_vectors() if index == 0 else ():
+            pl_module.measure(vectors, is_new)
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         data = _data(trainer)
         data.progress.record["losses"] = pl_module.loss_log.drain()
@@ -87,7 +96,8 @@ class RoundLoop(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint["format_version"] = FORMAT_VERSION
-        checkpoint["config"] = dump_yaml({"format_version": FORMAT_VERSION} | _settings(trainer))
+        note_as_own(settings := _settings(trainer))
+        checkpoint["config"] = dump_yaml({"format_version": FORMAT_VERSION} | settings)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dreamer_lit.runs.scores import verdict
 from dreamer_lit.terminal import say, show_table
 
 
@@ -10,9 +11,21 @@ def show_summary(summary: dict[str, Any]) -> None:
     rows = [(task, *(summary[key].get(task) for key in columns)) for task in summary["tasks"]]
     title = f"{summary['method']}, seed {summary['seed']}"
     show_table(("task", "final retention", "stability", "fresh return", "bar"), rows, title)
-    verdict = {True: "Passed", False: "Did not pass", None: "No pass mark"}[summary["passed"]]
-    say(f"{verdict}: {summary['env_steps']:,} steps in {summary['seconds'] / 60:.1f} minutes.")
+    cost = f"{summary['env_steps']:,} steps in {summary['seconds'] / 60:.1f} minutes"
+    say(f"{_in_words(summary)}: {cost}.")
     if summary.get("task_label"):
         say("The agent was given a task label.")
     if not summary["complete"]:
         say("A trainer limit stopped the run early. Raise it and run `fit` again to go on.")
+
+
+def _in_words(summary: dict[str, Any]) -> str:
+    fresh, bars = summary["fresh_return"], summary["bars"]
+    if (passed := verdict(fresh, bars)) is not None:
+        return "Passed" if passed else "Did not pass"
+    if not fresh:
+        return "Not evaluated"
+    unmarked = [task for task, bar in bars.items() if bar is None]
+    if len(unmarked) == len(bars):
+        return "No pass mark"
+    return f"No verdict, since {', '.join(unmarked)} had no bar. The others are at theirs"

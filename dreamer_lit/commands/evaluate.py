@@ -14,7 +14,7 @@ from dreamer_lit.randomness import stream
 from dreamer_lit.runs.atomic import write_atomically
 from dreamer_lit.runs.folder import require_reachable
 from dreamer_lit.runs.yaml_text import parse_yaml
-from dreamer_lit.terminal import say, show_table
+from dreamer_lit.terminal import say, say_device, show_table
 
 VIDEOS_OF_A_TASK, LONGEST_VIDEO = 3, 1000
 
@@ -43,6 +43,7 @@ def evaluate(
     """
     require_non_negative(seed=seed)
     require_positive(episodes=episodes)
+    say_device(device)
     run = SavedRun(run_dir, device, None if tasks is None else parse_yaml(tasks, "--tasks") or [])
     folder = run.folder.path / "videos" if video is True else Path(str(video)).expanduser()
     if video:

@@ -14,7 +14,7 @@ from dreamer_lit.errors import require_non_negative
 from dreamer_lit.grading.graders import standard_graders
 from dreamer_lit.metrics.gauge import SUCCESS_REWARD, grading_quality, outcomes
 from dreamer_lit.randomness import stream
-from dreamer_lit.terminal import cell, say, show_table
+from dreamer_lit.terminal import cell, say, say_device, show_table
 
 CANNOT_COPY = "the environment cannot be copied: its seed and actions do not bring a state back"
 GAUGE_COLUMNS = (
@@ -53,6 +53,7 @@ def gauge(
     """
     require_non_negative(seed=seed)
     offline = GradingGauge(1, starts, siblings, horizon, success_reward)
+    say_device(device)
     run = SavedRun(run_dir, device)
     agent, data, phase = run.dreamer("gauge"), run.data, run.phase
     path = run.result_path("gauge", out)

@@ -5,7 +5,7 @@ from typing import Any
 from dreamer_lit.callbacks import Probe
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.errors import require_non_negative
-from dreamer_lit.terminal import show_table
+from dreamer_lit.terminal import say_device, show_table
 
 COLUMNS = {
     "phase": "after phase",
@@ -40,6 +40,7 @@ def probe(
         device: Where the agent runs.
     """
     require_non_negative(seed=seed)
+    say_device(device)
     run = SavedRun(run_dir, device)
     path = run.result_path("probe", out)
     result = Probe(episodes, tries).diagnose(

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from dreamer_lit.commands.signals import Terminated
 from dreamer_lit.errors import InputError, TrainingError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -31,9 +32,9 @@ _NOISE = (
 )
 
 
-def prepare_process() -> None:
+def prepare_process(finds_modules: bool = True) -> None:
     # As `python -m` does, so that module:Id finds a file beside the user.
-    if os.getcwd() not in sys.path:
+    if finds_modules and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -88,8 +89,9 @@ def short_errors() -> Iterator[None]:
         if isinstance(error, RuntimeError) and not re.search(_OUT_OF_MEMORY, str(error)):
             raise
         _exit("error: Out of memory. Use a smaller model, batch or replay.", 1)
-    except KeyboardInterrupt:
-        _exit("Interrupted.", 128 + signal.SIGINT)
+    except KeyboardInterrupt as stop:
+        number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
+        _exit("Interrupted.", 128 + number)
 
 
 def _exit(message: str, status: int) -> None:

@@ -22,7 +22,7 @@ from dreamer_lit.grading import BestOfSiblings, Grader, ScaleFreeRealizedFirst, 
 from dreamer_lit.randomness import stream
 from dreamer_lit.runs.checkpoints import read_checkpoint, write_checkpoint
 from dreamer_lit.runs.folder import read_result, require_reachable
-from dreamer_lit.terminal import say, show_table
+from dreamer_lit.terminal import number, say, say_device, show_table
 
 Teacher = Literal["rl", "imitation"]
 PASSES_RUNNING = 3
@@ -81,6 +81,7 @@ def recover(
     imitation = DreamRehearsal(
         max_updates, learning_rate, grader, selection, horizon, starts, anchored_share
     )
+    say_device(device)
     run = SavedRun(run_dir, device)
     run.dreamer("recover")
     path = run.result_path("recover", out)
@@ -212,7 +213,7 @@ class _Race:
                 returns = self._returns(agent, tasks, self.episodes, update)
                 curve.append({"updates": update, "returns": returns})
                 streak = streak + 1 if returns[task] >= self.bar else 0
-                say(f"{name}: {update:,} updates, return {returns[task]:.2f}")
+                say(f"{name}: {update:,} updates, return {number(returns[task], 2)}")
         if any(not torch.equal(frozen[k], v) for k, v in agent.world_model.state_dict().items()):
             raise TrainingError("The frozen world model changed during the race.")
         self._save(agent, target)
@@ -240,9 +241,7 @@ class _Race:
         data = self.saved.data
         with stream(self.seed, "race evaluation", update) as rng:
             played = data.arena.play(agent.player, tasks, episodes, rng, self.saved.episode_limit)
-        return {
-            data.tasks[t].name: round(mean_return(e), 4) for t, e in zip(tasks, played, strict=True)
-        }
+        return {data.tasks[t].name: mean_return(e) for t, e in zip(tasks, played, strict=True)}
 
     def _save(self, agent: Dreamer, target: Path) -> None:
         config = read_checkpoint(self.saved.checkpoint)["config"]

@@ -54,6 +54,7 @@ def new_run_folder(parent: Path) -> RunFolder:
 def saved_config(folder: RunFolder) -> dict[str, Any] | None:
     """An existing run's config. Refuses a folder in which `fit` would overwrite other files."""
     require_reachable(folder.path)
+    folder.repair()
     if (saved := folder.read_config()) is None:
         folder.require_room(needs_config=True)
     return saved
@@ -164,5 +165,5 @@ def branch(source: Path, folder: RunFolder) -> None:
     for serial in needed.tolist():
         duplicate(theirs.path(serial), ours.path(serial))
     rounds = state["progress"]["round"]
-    folder.write_rows([row for row in origin.read_rows() if row["round"] < rounds])
+    folder.write_rows([row for row in origin.read_rows() if row.get("round", rounds) < rounds])
     write_checkpoint(checkpoint | {"cut_short": False}, folder.last)

@@ -17,20 +17,29 @@ from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint, training_state
 from dreamer_lit.runs.folder import RunFolder, read_result, write_result
+from dreamer_lit.runs.trust import require_trusted, trusting
+from dreamer_lit.spaces import ChainSpaces
 from dreamer_lit.terminal import say
 
 
-def load_environment(path: str | Path, task: str | int = 0, **extra: Any) -> gymnasium.Env:
+def load_environment(
+    path: str | Path, task: str | int = 0, trust: bool = False, **extra: Any
+) -> gymnasium.Env:
     """One task's environment, built as the run built it. A step is a decision, and pays unscaled.
 
     Args:
         path: A checkpoint file, or a run folder.
         task: Its name or a part of it, or its place among the tasks.
+        trust: Let the run name any code, not only environments and their wrappers.
         extra: Further arguments for the environment, such as `render_mode`.
     """
-    _, _, config = _open(Path(path))
-    tasks, _ = parse_chain(config["data"]["tasks"], config["data"].get("wrappers"))
-    return tasks[task_index(tasks, task)].make(**extra)
+    _, checkpoint, config = _open(Path(path))
+    as_declared = ChainSpaces.from_dict(read_checkpoint(checkpoint)["agent"]).as_declared
+    written = {key: config["data"].get(key) for key in ("tasks", "wrappers")}
+    with trusting("all" if trust else None):
+        require_trusted(written, checkpoint)
+        tasks, _ = parse_chain(*written.values())
+        return tasks[task_index(tasks, task)].make(as_declared, **extra)
 
 
 def task_index(tasks: list[Task], name: str | int) -> int:
@@ -63,13 +72,14 @@ class SavedRun:
     def __init__(self, path: str | Path, device: str = "cpu", tasks: Any = None) -> None:
         self.folder, self.checkpoint, self.config = _open(Path(path))
         self.device = device
-        self.agent: Agent = load_agent(self.checkpoint, device)
         data = self.config["data"]
         # As tuples, these are passed on as they are.
         written = {
             "tasks": data["tasks"] if tasks is None else tasks,
             "wrappers": data.get("wrappers"),
         }
+        require_trusted(data if tasks is None else data | {"tasks": []}, self.checkpoint)
+        self.agent: Agent = load_agent(self.checkpoint, device)
         verbatim = {k: tuple(v) if isinstance(v, list) else v for k, v in written.items()}
         self.data: ReplayDataModule = construct(ReplayDataModule, data | verbatim)
         self.data.fit_to(self.agent.spaces)

@@ -10,10 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dreamer_lit.configuration.layers import inline, parse_layers, preset_names
+from dreamer_lit.configuration.identity import TASKS, identity, with_seed
+from dreamer_lit.configuration.layers import PER_SEED, inline, parse_layers, preset_names
 from dreamer_lit.configuration.parser import resolve
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.folder import RunFolder, require_reachable
+from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml, read_mapping
 
@@ -79,17 +81,25 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
             if isinstance(written, dict)
             else {"config": written}
         )
-        configs = [
-            _config(entry, path) for part in (study, arm) for entry in as_list(part.get("config"))
-        ]
+        entries = [entry for part in (study, arm) for entry in as_list(part.get("config"))]
         for place, seed in enumerate(_seeds(arm.get("seeds", study.get("seeds")), where)):
-            settings = resolved(
-                "--report=false", *(c.replace("{seed}", str(seed)) for c in configs)
-            )
-            labels = {"method": name, "seed_everything": seed}
+            configs = (_config(with_seed(entry, seed), path) for entry in entries)
+            settings = resolved("--report=false", f"--method={name}", *configs)
+            labels = {"method": name, "seed_everything": seed} | _per_seed(entries, settings)
             job = Job(f"{name}/seed{seed}", str(folder / name / f"seed{seed}"), settings | labels)
+            note_as_own(job.settings)
             jobs.append((place, job))
     return folder, [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+
+
+def _per_seed(entries: list[Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that follow the seed, as they were written. They do not set runs apart."""
+    found: dict[str, Any] = {}
+    for entry in entries:
+        if isinstance(entry, dict) and with_seed(entry, 0) != entry:
+            found |= identity({TASKS: settings["data"]["tasks"]} | entry)
+    varying = {key: value for key, value in found.items() if with_seed(value, 0) != value}
+    return {PER_SEED: varying} if varying else {}
 
 
 def _checked(mapping: dict[str, Any], known: tuple[str, ...], where: object) -> dict[str, Any]:

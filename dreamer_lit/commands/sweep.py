@@ -3,9 +3,7 @@
 import os
 import queue
 import shutil
-import signal
 import subprocess
-import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
@@ -18,7 +16,7 @@ import psutil
 import torch
 
 from dreamer_lit.commands import resuming
-from dreamer_lit.commands.report import report
+from dreamer_lit.commands.report import write
 from dreamer_lit.commands.report.output import require_room
 from dreamer_lit.commands.study import Job, read_study
 from dreamer_lit.datamodules.suites.extras import import_extra
@@ -76,7 +74,7 @@ def sweep(
         say(f"{job.name} failed: {fault} (see {job.log})" if fault else f"{job.name} {ending}")
         failed += [job.name] if fault else []
     if started := [job.run_dir for job in jobs if RunFolder(job.run_dir).metrics.is_file()]:
-        report(started, out=str(folder / "report"))
+        write(started, out=str(folder / "report"))
     if failed:
         raise TrainingError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}.")
 
@@ -125,8 +123,6 @@ def _run_here(jobs: list[Job], workers: int | None, cpus: int) -> Iterator[Outco
 def _children_end_with_us(pool: ThreadPoolExecutor) -> Iterator[None]:
     """On Ctrl-C or SIGTERM, start no more runs and stop the ones under way."""
     others = set(psutil.Process().children())
-    is_main = threading.current_thread() is threading.main_thread()
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
     try:
         yield
     finally:
@@ -135,8 +131,6 @@ def _children_end_with_us(pool: ThreadPoolExecutor) -> Iterator[None]:
             with suppress(psutil.NoSuchProcess):
                 child.terminate()
         pool.shutdown()
-        if is_main:
-            signal.signal(signal.SIGTERM, handler)
 
 
 @dataclass

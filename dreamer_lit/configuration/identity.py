@@ -8,13 +8,13 @@ import math
 import re
 from typing import Any
 
-from dreamer_lit.configuration.layers import flatten, full_name
+from dreamer_lit.configuration.layers import PER_SEED, flatten, full_name
 from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.migrations import migrate_config
 from dreamer_lit.runs.yaml_text import as_list
 
-TASKS = "data.tasks"
+TASKS, SEED = "data.tasks", "{seed}"
 Identity = dict[str, Any]
 Changes = dict[str, tuple[Any, Any]]
 _LEFT_OUT = (
@@ -33,6 +33,7 @@ _PATH = re.compile(r"(.*\.)?(checkpoint|dirpath|lead_in|\w+_dir)")
 def identity(config: dict[str, Any]) -> Identity:
     """By flag name. A setting that is null is absent."""
     config = migrate_config(config, "The config")
+    config.pop(PER_SEED, None)
     callbacks = as_list((config.pop("trainer", None) or {}).get("callbacks"))
     named = {full_name(key): value for key, value in flatten(config)}
     if named.get("data.task_label") is False:  # as in a run from before there was one
@@ -52,6 +53,25 @@ def differences(before: Identity, after: Identity) -> Changes:
     return {key: (old, new) for key, (old, new) in pairs.items() if repr(old) != repr(new)}
 
 
+def with_seed(value: Any, seed: int, key: Any = None) -> Any:
+    """A study's settings for one seed. Where `{seed}` stands alone, it is the number."""
+    # Without quotes, YAML reads it as a mapping.
+    if value == SEED or (value == {"seed": None} and key not in ("kwargs", "init_args")):
+        return str(seed) if key == "name" else seed
+    if isinstance(value, dict):
+        return {name: with_seed(inner, seed, name) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_seed(inner, seed) for inner in value]
+    return value.replace(SEED, str(seed)) if isinstance(value, str) else value
+
+
+def across_seeds(config: dict[str, Any]) -> Identity:
+    """The identity, with `{seed}` again wherever a study filled in the run's seed."""
+    found, seed = identity(config), config.get("seed_everything", 0)
+    templates = config.get(PER_SEED) or {}
+    return found | {k: v for k, v in templates.items() if with_seed(v, seed) == found.get(k)}
+
+
 def task_keys(name: str) -> str:
     """What every setting of one task starts with."""
     return f"{TASKS}[{name}]."
@@ -65,8 +85,8 @@ def _tasks(written: list[Any], wrappers: Any) -> Identity:
     found: Identity = {TASKS: []}
     for setting in written:
         try:
-            task = dict(vars(parse_task(setting, wrappers)))  # another spelling is the same task
-        except InputError:  # its environment is not installed here
+            task = dict(vars(parse_task(setting, wrappers, imports=False)))  # in one spelling
+        except InputError:  # its suite is not installed here
             task = dict(setting) if isinstance(setting, dict) else {"id": setting}
         found[TASKS].append(name := task.pop("name", task.get("id")))
         task.pop("maker", None)

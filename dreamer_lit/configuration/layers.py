@@ -13,13 +13,15 @@ from dreamer_lit.configuration.arrow import convert_arrow_config, is_arrow_confi
 from dreamer_lit.datamodules.settings import GROUP_OF
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.runs.migrations import migrate_config
+from dreamer_lit.runs.trust import require_trusted
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml, parse_yaml, read_mapping
 
 KINDS = ("benchmark", "experiment", "method", "size")  # later kinds have the last word
 PRESETS = Path(str(files("dreamer_lit.configs")))
 SWITCHES = ("-h", "--help", "--print_config")  # flags that take no value
 TEXT_FLAGS = ("run_dir", "ckpt_path", "method")
-VERBATIM = (*TEXT_FLAGS, "data.tasks", "data.tasks+", "data.wrappers")
+PER_SEED = "per_seed"  # in a study's runs: the settings that had `{seed}`, as they were written
+VERBATIM = (*TEXT_FLAGS, PER_SEED, "data.tasks", "data.tasks+", "data.wrappers")
 ALIASES = {"--arrow-replay-ratio": "--data.retention.ratio", "--seed": "--seed_everything"}
 
 
@@ -34,6 +36,7 @@ class Layer:
         part_of: The preset that includes this one.
         verbatim: The settings that are kept from the parser.
         is_stored: Whether it is a run's whole config.
+        is_preset: Whether it comes with the package.
     """
 
     settings: dict[str, Any]
@@ -44,6 +47,7 @@ class Layer:
     part_of: str | None = None
     verbatim: dict[str, Any] = field(default_factory=dict)
     is_stored: bool = False
+    is_preset: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -100,6 +104,8 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
         if not isinstance(settings.get(section) or {}, dict):
             raise InputError(f"{source}: {section} must be a mapping of settings.")
     is_stored, settings = "format_version" in settings, migrate_config(settings, source)
+    if is_stored:
+        require_trusted(settings, source)
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
     included = settings.pop("include", [])
     if kind is not None and kind not in KINDS:
@@ -117,8 +123,9 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     dotted = {full_name(f"data.{key}"): value for key, value in data.items()}
     settings = dotted | {full_name(str(key)): value for key, value in settings.items()}
     kept = {key: settings.pop(key) for key in VERBATIM if key in settings}
-    name = Path(source).stem
-    return [*layers, Layer(settings, name, kind, conditional, verbatim=kept, is_stored=is_stored)]
+    own = Layer(settings, Path(source).stem, kind, conditional, verbatim=kept, is_stored=is_stored)
+    own.is_preset = Path(source).parent == PRESETS
+    return [*layers, own]
 
 
 def parse_layers(arguments: Sequence[str]) -> list[Layer]:

@@ -1,6 +1,6 @@
 """Every setting of a run, and how layers resolve to one whole set of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -13,7 +13,8 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from dreamer_lit import callbacks
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.configuration.layers import Layer, as_flag, full_name, verbatim
+from dreamer_lit.configuration.labels import is_named_by_user, label
+from dreamer_lit.configuration.layers import PER_SEED, Layer, as_flag, full_name, verbatim
 from dreamer_lit.configuration.stacking import stack
 from dreamer_lit.configuration.task_defaults import space_settings, suite_settings
 from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
@@ -79,16 +80,24 @@ class Resolved:
     config: Namespace
     method: str
     chain: dict[str, Any]  # the tasks and wrappers, as they were written
+    is_named: bool  # whether the user chose `method`
+    per_seed: dict[str, Any] | None
 
     def settings(self) -> dict[str, Any]:
         """As primitives, with every default spelled out."""
         settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         del settings["run_dir"], settings["ckpt_path"]
         settings["data"] = {"tasks": None} | settings["data"] | self.chain
+        settings |= {PER_SEED: self.per_seed} if self.per_seed else {}
         return {"method": None} | settings | {"method": self.method}
 
 
-def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Resolved:
+def resolve(
+    layers: Sequence[Layer],
+    parser: ArgumentParser | None = None,
+    announce: Callable[[dict[str, Any]], None] | None = None,
+) -> Resolved:
+    """`announce` gets the Trainer's settings before any environment is imported or built."""
     if parser is None:
         parser = LightningArgumentParser(exit_on_error=False)
         parser.add_argument("--config", action="config")
@@ -100,6 +109,8 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
     }
     layers = [Layer(dict.fromkeys(DROPPED)), *layers]
     config = stack(parser, layers)
+    if announce:
+        announce(config.trainer.as_dict())
     if beneath := _task_layers(chain, config, layers):
         config = stack(parser, [*beneath, *layers])
     settings = config.as_dict()
@@ -109,10 +120,13 @@ def resolve(layers: Sequence[Layer], parser: ArgumentParser | None = None) -> Re
         _refuse_blanks(settings.get(key), expected, key)
     if (seed := config.seed_everything) is False or not 0 <= seed < 2**32:
         raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
-    label = "dream_rehearsal" if config.rehearsal else "balanced_replay"
-    if not isinstance(method := verbatim(layers, "method", label), str):
+    method, is_named = verbatim(layers, "method"), is_named_by_user(layers)
+    if is_named and not isinstance(method, str):
         raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
-    return Resolved(parser, config, method, chain)
+    if not is_named:
+        ready_made = [layers[0], *(x for x in layers if x.is_preset or x.is_stored)]
+        method = label(method, stack(parser, ready_made).as_dict(), settings)
+    return Resolved(parser, config, method, chain, is_named, verbatim(layers, PER_SEED))
 
 
 def _task_layers(chain: dict[str, Any], config: Namespace, layers: Sequence[Layer]) -> list[Layer]:

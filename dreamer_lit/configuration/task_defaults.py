@@ -80,7 +80,7 @@ def space_settings(tasks: list[Task], data: dict[str, Any]) -> dict[str, Any]:
     if any(task.suite == "minigrid" for task in tasks):
         return {}
     collection = Collection(**data["collection"])
-    spaces = Simulators(tasks, Images(**data["images"]), collection, labelled=False).spaces
+    spaces = Simulators(tasks, Images(**data["images"]), collection, False).declared_spaces()
     settings = _for_spaces(spaces.observations, spaces.actions)
     if "data.prefill_steps" in settings:  # each environment needs a whole sequence
         length = max(data["batches"]["sequence_length"], settings["data.sequence_length"])

@@ -13,11 +13,13 @@ from lightning.pytorch.plugins.environments import (
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
+from lightning.pytorch.utilities import rank_zero_only
 
 from dreamer_lit.errors import InputError
 from dreamer_lit.ranks import Ranks
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.yaml_text import as_list
+from dreamer_lit.terminal import console, say_device
 
 TRAINER_DEFAULTS = {"max_epochs": -1, "devices": 1, "enable_model_summary": False}
 PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
@@ -48,14 +50,34 @@ def tune_torch(threads: int | None) -> None:
     torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
 
 
+def precision_name(written: Any) -> str:
+    name = str(written or 32)
+    return {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(name, name)
+
+
+def announce(settings: dict[str, Any]) -> None:
+    """A run's first line."""
+    device, precision = _accelerator(settings), precision_name(settings["precision"])
+    if device == "cpu" and precision == "16-mixed":
+        precision = "bf16-mixed"  # as Lightning has it there
+    count = _devices(settings) * (settings["num_nodes"] or 1)
+    console().quiet = rank_zero_only.rank > 0 and count > 1  # type: ignore[attr-defined]
+    say_device(f"{count} x {device}" if count > 1 else device, precision)
+
+
+def _accelerator(settings: dict[str, Any]) -> Any:
+    if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    return settings["accelerator"]
+
+
 def trainer_arguments(settings: dict[str, Any], folder: RunFolder | None) -> dict[str, Any]:
     """With no folder, nothing is written unless a logger is named."""
     _refuse_unsupported(settings)
     settings = dict(settings)
     if _devices(settings) == 1 and settings["devices"] in ("auto", -1, "-1"):
         settings["devices"] = 1
-    if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
-        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    settings["accelerator"] = _accelerator(settings)
     is_distributed = count_processes(settings) > 1
     # By its name, single_device is always the CPU.
     settings["strategy"] = "ddp" if is_distributed else "auto"

@@ -147,10 +147,12 @@ class Dreamer(Agent):
         super().on_load_checkpoint(checkpoint)
         self.expect_rewards(checkpoint["agent"].get("largest_reward", 0.0))
 
+    def measure(self, vectors: Tensor, is_new: bool = True) -> None:
+        if "world_model" not in self.frozen:
+            super().measure(vectors, is_new)
+
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         self.expect_rewards(batch.largest_reward)
-        if "world_model" not in self.frozen:
-            self.world_model.measure(batch.frames)
         if self.global_step == 0 and hasattr(self.world_model.decoder, "start_at_base_rates"):
             self.world_model.decoder.start_at_base_rates(batch.dense().frames)
         super().on_train_batch_start(batch, index)

@@ -4,11 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.batch import Batch
 from dreamer_lit.dreamer.parts import Parts
 from dreamer_lit.dreamer.settings import WorldSettings
 from dreamer_lit.networks.architecture import Architecture
-from dreamer_lit.networks.coders import StandardSymlog
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.rssm import State
 from dreamer_lit.networks.twohot import TwoHot
@@ -33,12 +32,6 @@ class WorldModel(nn.Module):
         self.reward_head = mlp(*head, size.bins, scale=0.0, one_hot=size.stoch)
         self.continue_head = mlp(*head, 1, one_hot=size.stoch)
         self.two_hot = TwoHot.of(size)
-
-    def measure(self, frames: Frames) -> None:
-        """Have the coders learn the units of any vector elements that are new to them."""
-        for module in self.modules() if "vector" in frames else ():
-            if isinstance(module, StandardSymlog):
-                module.measure(frames["vector"])
 
     def observe(self, batch: Batch, sample: bool = True) -> tuple[State, Tensor]:
         """Posterior states [T, B, ...] and their probabilities. Each frame is encoded once."""

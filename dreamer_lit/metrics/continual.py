@@ -18,6 +18,7 @@ class _Visit(NamedTuple):
     task: int
     start: int  # its first and last evaluation
     end: int
+    steps: Tensor  # behind each
 
 
 def _mean(values: list[Tensor]) -> Tensor:
@@ -34,17 +35,18 @@ class ContinualMetric(Metric):
         self.add_state("scores", [], dist_reduce_fx="cat")
         self.add_state("labels", [], dist_reduce_fx="cat")
 
-    def update(self, scores: Tensor, phase: int, task: int) -> None:
+    def update(self, scores: Tensor, phase: int, task: int, steps: int = 1) -> None:
+        """`steps` are those since the evaluation before."""
         self.scores.append(scores.double()[None])
-        self.labels.append(torch.tensor([[phase, task]]))
+        self.labels.append(torch.tensor([[phase, task, steps]]))
 
     def compute(self) -> Tensor:
-        phases, tasks = dim_zero_cat(self.labels).T
+        phases, tasks, steps = dim_zero_cat(self.labels).T
         ends = phases.unique_consecutive(return_counts=True)[1].cumsum(0).tolist()
         visits: dict[int, list[_Visit]] = {}
         for start, end in zip([0, *ends], ends, strict=False):
             task = int(tasks[start])
-            visits.setdefault(task, []).append(_Visit(task, start, end - 1))
+            visits.setdefault(task, []).append(_Visit(task, start, end - 1, steps[start:end]))
         return self.score(dim_zero_cat(self.scores), visits, int(tasks[-1]))
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
@@ -53,15 +55,23 @@ class ContinualMetric(Metric):
 
 
 class Forgetting(ContinualMetric):
-    """The mean of q_i(t_i) - q_i(t_k), over the earlier tasks, or over all as ARROW has it."""
+    """The mean of q_i(t_i) - q_i(t_k), over the earlier tasks, or over all as ARROW has it.
 
-    def __init__(self, over: Literal["earlier", "all"] = "earlier") -> None:
+    Args:
+        final: Scores [T] of the finished agent, which stand for q(t_k). Whatever changed the agent
+            after the last evaluation then shows.
+    """
+
+    def __init__(
+        self, over: Literal["earlier", "all"] = "earlier", final: Tensor | None = None
+    ) -> None:
         super().__init__()
-        self.over = over
+        self.over, self.final = over, final
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
         tasks = [task for task in visits if self.over == "all" or task != current]
-        return _mean([q[visits[task][-1].end, task] - q[-1, task] for task in tasks])
+        final = q[-1] if self.final is None else self.final
+        return _mean([q[visits[task][-1].end, task] - final[task] for task in tasks])
 
 
 class AverageAccuracy(ContinualMetric):
@@ -90,7 +100,7 @@ class WorstCaseAccuracy(MinAccuracy):
 
 
 class ForwardTransfer(ContinualMetric):
-    """FT: the mean of (S_i - B_i) / B_i. S_i is task i's mean score during its own phase.
+    """FT: the mean of (S_i - B_i) / B_i. S_i is task i's mean score over its own phase's steps.
 
     Args:
         single_task: B [T], the same mean from a run on each task alone.
@@ -102,9 +112,10 @@ class ForwardTransfer(ContinualMetric):
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
         first = [own[0] for own in visits.values()]
-        return _mean(
-            [q[v.start : v.end + 1, v.task].mean() / self.single_task[v.task] - 1 for v in first]
-        )
+        areas = {
+            v.task: (q[v.start : v.end + 1, v.task] * v.steps).sum() / v.steps.sum() for v in first
+        }
+        return _mean([area / self.single_task[task] - 1 for task, area in areas.items()])
 
 
 class ZeroShot(ContinualMetric):

@@ -41,7 +41,7 @@ class Discrimination(Metric):
 
 
 def _number(value: Tensor) -> float | None:
-    return None if value.isnan() else round(value.item(), 4)
+    return None if value.isnan() else float(f"{value.item():.5g}")
 
 
 def _discrimination(reading: Tensor, marked: Tensor) -> float | None:

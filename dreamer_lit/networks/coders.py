@@ -10,10 +10,10 @@ from dreamer_lit.batch import Frames
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp, symexp, symlog
+from dreamer_lit.networks.units import Units
 from dreamer_lit.spaces import ObservationAdapter
 
 RAREST_SYMBOL = 1e-4
-SMALLEST_SPREAD = 1e-3
 SPREADS_IN_A_UNIT = 4  # a trained agent ranges wider than a random one, and symlog blurs far values
 
 
@@ -67,39 +67,20 @@ class Symlog(nn.Module):
         return symexp(squashed)
 
 
-class StandardSymlog(Symlog):
-    """Symlog in units of each element's spread.
-
-    The first batch sets the centre, and an element's spread comes from the first batch in which it
-    varies. Neither moves again, so an earlier task always looks the same.
-    """
-
-    centre: Tensor
-    spread: Tensor
+class StandardSymlog(Units):
+    """Symlog in units of each element's spread."""
 
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("spread", torch.full((width,), -1.0))  # 0 once seen, if constant
-
-    def measure(self, vectors: Tensor) -> None:
-        spread, centre = torch.std_mean(vectors.double(), 0, correction=0)
-        spread = spread * (spread >= SMALLEST_SPREAD)
-        self.centre.copy_(torch.where(self.spread < 0, centre, self.centre))
-        self.spread.copy_(torch.where(self.spread > 0, self.spread, spread))
-
-    def _unit(self) -> Tensor:
-        return torch.where(self.spread > 0, SPREADS_IN_A_UNIT * self.spread, 1.0)
+        super().__init__(width, SPREADS_IN_A_UNIT)
 
     def forward(self, vector: Tensor) -> Tensor:
-        largest = torch.finfo(vector.dtype).max
-        return symlog(((vector - self.centre) / self._unit()).clamp(-largest, largest))
+        return symlog(self.standardised(vector))
 
     def undo(self, squashed: Tensor) -> Tensor:
-        return symexp(squashed) * self._unit() + self.centre
+        return self.raw(symexp(squashed))
 
 
-def _squash(width: int, size: Architecture) -> Symlog:
+def _squash(width: int, size: Architecture) -> Symlog | StandardSymlog:
     return StandardSymlog(width) if size.standardise else Symlog()
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
+from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import write_atomically
@@ -15,11 +17,43 @@ from dreamer_lit.runs.migrations import migrate_checkpoint
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import SAVED, parse_yaml
 
+# A callback's state often holds NumPy's numbers, which are data too.
+_DATA: list[Any] = [np.ndarray, np.dtype, *(x.__reduce__()[0] for x in (np.zeros(1), np.int8(0)))]
+_DATA += {type(np.dtype(code)) for code in "?bhilqBHILQefd"}
+_UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError)
+
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
     buffer = io.BytesIO()
-    torch.save(checkpoint | {"format_version": FORMAT_VERSION}, buffer)
+    try:
+        torch.save(checkpoint | {"format_version": FORMAT_VERSION}, buffer)
+    except _UNPICKLABLE as error:
+        raise InputError(f"{_culprit(checkpoint)} cannot be saved: {error}.") from None
+    if _unreadable(buffer):
+        raise InputError(
+            f"{_culprit(checkpoint)} saves more than tensors, arrays and primitives "
+            f"({_unreadable(buffer)[0]}), so no checkpoint could be read back."
+        )
     write_atomically(path, buffer.getbuffer())
+
+
+def _unreadable(buffer: io.BytesIO) -> list[str]:
+    buffer.seek(0)
+    with safe_globals(_DATA):
+        return get_unsafe_globals_in_checkpoint(buffer)
+
+
+def _culprit(checkpoint: dict[str, Any]) -> str:
+    parts = {f"The callback {key}": x for key, x in checkpoint.get("callbacks", {}).items()}
+    for name, part in (parts | {f"The entry {key!r}": x for key, x in checkpoint.items()}).items():
+        buffer = io.BytesIO()
+        try:
+            torch.save(part, buffer)
+        except _UNPICKLABLE:
+            return name
+        if _unreadable(buffer):
+            return name
+    return "A callback"
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -29,7 +63,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:  # torch.load does not verify checksums
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        with safe_globals(_DATA):
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
             f"{path} is not a dreamer-lit checkpoint: it holds more than tensors and primitives."

@@ -6,6 +6,7 @@ import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +16,10 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.runs.atomic import json_text, write_atomically
 from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint
 from dreamer_lit.runs.versions import FORMAT_VERSION, NewerFormat, check_version
-from dreamer_lit.runs.yaml_text import read_mapping
+from dreamer_lit.runs.yaml_text import SAVED, parse_yaml, read_mapping
 
 Row = dict[str, Any]
+_KEYS = {"round", "phase", "task", "env_steps", "returns"}
 
 
 class RunFolder:
@@ -32,6 +34,10 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.last = self.checkpoints / "last.ckpt"
         self.previous = self.checkpoints / "previous.ckpt"
+        self.other_checkpoints = self.path / "lightning" / "checkpoints"  # a user's callbacks'
+
+    def keeps_checkpoints_in(self, folder: Path) -> bool:
+        return folder.resolve() == self.checkpoints.resolve()
 
     def phase_checkpoint(self, phase: int) -> Path:
         return self.checkpoints / f"phase_{phase}.ckpt"
@@ -62,7 +68,35 @@ class RunFolder:
             with suppress(InputError):
                 if config := checkpoint_config(path):
                     return config
-        return read_mapping(self.config) if self.config.is_file() else {}
+        try:
+            return read_mapping(self.config) if self.config.is_file() else {}
+        except InputError as fault:
+            warnings.warn(f"{fault} It is left out.", stacklevel=1)
+            return {}
+
+    def repair(self) -> None:
+        """Replace a damaged config.yaml from a checkpoint, and put a damaged summary aside."""
+        try:
+            text = str(read_checkpoint(self.last).get("config", ""))
+        except InputError:
+            return
+        if "method" not in (parse_yaml(text, self.last, SAVED) or {}):  # a script's run
+            return
+        try:
+            is_sound = self.read_config() is not None
+        except InputError:
+            is_sound = False
+        held = self.config.read_bytes() if self.config.is_file() else b""
+        is_cut_short = text.encode().startswith(held) and len(held) < len(text.rstrip().encode())
+        if is_cut_short or not is_sound:
+            _put_aside(self.config, f"It is restored from {self.last}.")
+            write_atomically(self.config, text)
+        try:
+            self.read_summary()
+        except NewerFormat:
+            raise
+        except InputError:
+            _put_aside(self.summary, "It will be written again.")
 
     def require_room(self, needs_config: bool) -> None:
         """Refuse a folder in which a new run would replace anything."""
@@ -79,7 +113,7 @@ class RunFolder:
     def _has_only_begun(self) -> bool:
         """Whether a run was killed here before its first checkpoint."""
         with suppress(InputError):
-            rows = self.read_rows()
+            rows = read_json_lines(self.metrics) if self.metrics.is_file() else []
             return len(rows) == 1 and {"phase_ended", "env_steps", "replay"} <= rows[0].keys()
         return False
 
@@ -111,16 +145,33 @@ class RunFolder:
                         parent.rmdir()
 
     def read_rows(self) -> list[Row]:
-        return read_json_lines(self.metrics) if self.metrics.is_file() else []
+        return read_json_lines(self.metrics, skips=True) if self.metrics.is_file() else []
 
-    def append_row(self, row: Row) -> None:
+    def whole_rows(self, rounds: int, copy: str) -> list[Row]:
+        """The first rounds' rows. Any that the file has lost come from a checkpoint's `copy`."""
+        kept = {row["round"]: row for row in self.read_rows() if row.keys() >= _KEYS}
+        spare = {row["round"]: row for row in map(json.loads, copy.splitlines())}
+        missing = [number for number in range(rounds) if number not in kept]
+        for fate, numbers in (
+            ("They are taken from the checkpoint.", [n for n in missing if n in spare]),
+            ("Going on without them.", [n for n in missing if n not in spare]),
+        ):
+            if numbers:
+                listed = ", ".join(map(str, numbers))
+                warnings.warn(f"{self.metrics} has lost rounds {listed}. {fate}", stacklevel=1)
+        return [row for number in range(rounds) if (row := kept.get(number, spare.get(number)))]
+
+    def append_row(self, row: Row) -> str:
+        """Returns the text that it wrote, as does `write_rows`."""
         with self.metrics.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row, default=_plain) + "\n")
+            file.write(line := json.dumps(row, default=_plain) + "\n")
             file.flush()
             os.fsync(file.fileno())
+        return line
 
-    def write_rows(self, rows: list[Row]) -> None:
-        write_atomically(self.metrics, "".join(json.dumps(row) + "\n" for row in rows))
+    def write_rows(self, rows: list[Row]) -> str:
+        write_atomically(self.metrics, text := "".join(json.dumps(row) + "\n" for row in rows))
+        return text
 
     def read_summary(self) -> dict[str, Any] | None:
         if not self.summary.is_file():
@@ -146,6 +197,14 @@ class RunFolder:
         if self.last.exists() or len(self.read_rows()) > 1:
             raise InputError(f"{' '.join(faults)} Restore one, or start anew in another --run_dir.")
         return None
+
+
+def _put_aside(path: Path, remedy: str) -> None:
+    state = "missing"
+    if path.exists():
+        names = (path.with_name(f"{path.name}.damaged{number or ''}") for number in count())
+        state = f"damaged, and is now {path.rename(next(x for x in names if not x.exists())).name}"
+    warnings.warn(f"{path} is {state}. {remedy}", stacklevel=1)
 
 
 def require_reachable(folder: Path) -> None:
@@ -208,8 +267,8 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
-def read_json_lines(path: Path) -> list[Row]:
-    """Every row. A last line that a kill cut short is no row yet."""
+def read_json_lines(path: Path, skips: bool = False) -> list[Row]:
+    """Every row, or with `skips`, every sound one. A last line that a kill cut short is none."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
     rows = []
     for number, line in enumerate(lines, 1):
@@ -217,6 +276,9 @@ def read_json_lines(path: Path) -> list[Row]:
             if line.strip():
                 rows.append(dict(json.loads(line)))
         except (ValueError, TypeError):
+            fault = f"Line {number} of {path} is not a JSON object."
+            if number < len(lines) and not skips:
+                raise InputError(fault) from None
             if number < len(lines):
-                raise InputError(f"Line {number} of {path} is not a JSON object.") from None
+                warnings.warn(f"{fault} It is left out.", stacklevel=1)
     return rows

@@ -1,15 +1,19 @@
 """Brings what earlier releases stored up to the current format, as it is read.
 
-Format 2 changed what some tasks and Trainer flags mean, so a format 1 config gets the values that
-it ran with spelled out. Replay chunks, metrics and summaries are the same in both.
+A config gets the values that it ran with spelled out, wherever a later format means others. Replay
+chunks, metrics and summaries are the same in all.
 """
 
 import copy
 import re
+import zlib
 from typing import Any
+
+import torch
 
 from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
 from dreamer_lit.runs.yaml_text import SAVED, dump_yaml, parse_yaml
+from dreamer_lit.spaces import ActionAdapter
 
 # Format 1 accepted these, though they did nothing or ran a chain past its end.
 _IDLE_FLAGS = (
@@ -42,7 +46,10 @@ _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
 def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
     """A stored config in the current format, without its version. Others pass unchanged."""
     config = copy.deepcopy(saved)
-    if check_version(config.pop("format_version", FORMAT_VERSION), source) == 1:
+    version = check_version(config.pop("format_version", FORMAT_VERSION), source)
+    if version <= 2:
+        _keep_raw_units(_arguments(config.get("model")))
+    if version == 1:
         for flag in _IDLE_FLAGS:
             (config.get("trainer") or {}).pop(flag, None)
         if isinstance(tasks := (config.get("data") or {}).get("tasks"), list):
@@ -58,12 +65,69 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
 
 def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpoint") -> None:
     # A checkpoint that Lightning wrote by itself in format 1 has no version.
-    if check_version(checkpoint.get("format_version", 1), source) == 1:
-        if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
-            version = {"format_version": FORMAT_VERSION}
-            checkpoint["config"] = dump_yaml(version | migrate_config(config, source))
-        _spell_out_agent(checkpoint.get("agent", {}).get("settings", {}))
-        checkpoint["format_version"] = FORMAT_VERSION
+    version = check_version(checkpoint.get("format_version", 1), source)
+    if version == FORMAT_VERSION:
+        return
+    if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
+        current = {"format_version": FORMAT_VERSION}
+        checkpoint["config"] = dump_yaml(current | migrate_config(config, source))
+    agent = checkpoint.get("agent", {})
+    if version == 1:
+        _spell_out_agent(agent.get("settings", {}))
+    _keep_raw_units(agent.get("settings", {}))
+    for task in agent.get("tasks", ()):
+        task["as_declared"] = True
+    for state in checkpoint.values():
+        if isinstance(state, dict) and state.keys() >= {"replay", "collector"}:
+            _add_journals(state, agent)
+    checkpoint["format_version"] = FORMAT_VERSION
+
+
+def complete_units(state: dict[str, Any], prefix: str, own: dict[str, Any], spreads: float) -> None:
+    """Before format 3, units had a centre and a spread at most, and a constant's unit was 1.
+
+    They call this as they load, since only the built networks know where they lie.
+    """
+    if f"{prefix}seen" in state:
+        return
+    added = {name: torch.zeros_like(own[name]) for name in ("centre", "seen", "bends")}
+    added |= {"spread": torch.full_like(own["spread"], -1), "knots": own["knots"]}
+    if (spread := state.get(f"{prefix}spread")) is None:
+        added["seen"] += torch.inf  # the weights expect raw values
+    else:
+        centre, reach = state[f"{prefix}centre"], spreads * spread.clamp(min=0)
+        added["seen"] = torch.stack([centre - reach, centre + reach])
+        added |= {"centre": centre, "spread": spread.where(spread != 0, 1 / spreads)}
+    state |= {prefix + name: value for name, value in added.items()}
+
+
+def _keep_raw_units(settings: dict[str, Any]) -> None:
+    if settings.keys() >= {"learner", "planner"}:
+        settings["learner"].setdefault("standardise", False)
+    if settings.keys() >= {"target_entropy_share", "random_action_rounds"}:
+        settings.setdefault("standardise", False)
+
+
+def _add_journals(state: dict[str, Any], agent: dict[str, Any]) -> None:
+    """Before format 3, a lane had its episode in flight alone, and no chunk ever waited."""
+
+    def journal(slot: int, lane: dict[str, Any]) -> dict[str, Any]:
+        actions = lane["actions"].numpy()
+        return lane | {
+            "slot": slot,
+            "seeds": torch.tensor([lane["seed"]]),
+            "lengths": torch.tensor(
+                [len(actions) // ActionAdapter.from_dict(agent["actions"]).size]
+            ),
+            "actions": torch.tensor(list(zlib.compress(actions.tobytes())), dtype=torch.uint8),
+            "checksum": None,
+        }
+
+    lanes = state["collector"]
+    journals = [journal(slot, lane) for slot, lane in enumerate(lanes)]
+    state["collector"] = {"tasks": [lane["task"] for lane in lanes], "journals": journals}
+    state["arena"] = []
+    state["replay"] |= {"ends": [], "waiting": [], "unseen": 0}
 
 
 def _arguments(built: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The papers' reads of a run, from its per-round rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean
 
 from dreamer_lit.runs.folder import Row
@@ -14,10 +15,25 @@ def final_retention(rows: Sequence[Row], task: str) -> float | None:
     return fmean(returns[-FINAL_ROUNDS:]) if returns else None
 
 
+def steps_behind(evaluations: Sequence[Row]) -> list[int]:
+    """For each evaluation, the steps since the one before it, which it stands for in an area."""
+    steps = [0, *(row["env_steps"] for row in evaluations)]
+    return [after - before for before, after in pairwise(steps)]
+
+
 def learning_area(rows: Sequence[Row], task: str) -> float | None:
-    """The mean of the task's evaluations in the rounds that trained it."""
-    own = [row["returns"][task] for row in rows if row["task"] == task and task in row["returns"]]
-    return fmean(own) if own else None
+    """The task's mean return over the steps that trained it."""
+    evaluations = [row for row in rows if task in row["returns"]]
+    pairs = zip(evaluations, steps_behind(evaluations), strict=True)
+    own = [(row["returns"][task], steps) for row, steps in pairs if row["task"] == task and steps]
+    return fmean(*zip(*own, strict=True)) if own else None
+
+
+def verdict(returns: Mapping[str, float | None], bars: Mapping[str, float | None]) -> bool | None:
+    """False if any task is below its bar, True if all are at theirs, and else None."""
+    scores = ((returns.get(task), bar) for task, bar in bars.items())
+    marks = [None if score is None or bar is None else score >= bar for score, bar in scores]
+    return False if False in marks else None if None in marks else True
 
 
 def stability(rows: Sequence[Row], task: str, bar: float | None) -> float | None:

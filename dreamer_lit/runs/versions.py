@@ -2,8 +2,8 @@
 
 from dreamer_lit.errors import InputError
 
-__version__ = "0.2.0"
-FORMAT_VERSION = 2
+__version__ = "0.3.0"
+FORMAT_VERSION = 3
 
 
 class NewerFormat(InputError):

@@ -60,6 +60,11 @@ class _Loader(yaml.SafeLoader):
             self.forward()
             super().scan_to_next_token()
 
+    def construct_document(self, node: Any) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            node.value = [pair for pair in node.value if not _is_bare_heading(*pair)]
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         seen = set()
         for key, _ in node.value:
@@ -83,6 +88,11 @@ class _Loader(yaml.SafeLoader):
             number = float(node.value.replace("_", ""))
             return int(number) if number.is_integer() and abs(number) < 2**63 else number
         return yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+
+
+def _is_bare_heading(key: Any, value: Any) -> bool:
+    """A key whose lines are all commented out says nothing. To say null, write it."""
+    return key.start_mark.column == 0 and value.tag.endswith(":null") and value.value == ""
 
 
 class _Dumper(yaml.SafeDumper):

@@ -10,6 +10,7 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Position
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
+from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
 from dreamer_lit.networks.layers import move_towards
 from dreamer_lit.networks.masked_actor import FORBIDDEN
@@ -36,6 +37,7 @@ class SAC(Agent):
         schedule: When the target entropy drops.
         random_action_share: Share of uniform actions in early collection.
         random_action_rounds: Rounds for which that lasts.
+        standardise: Centre and scale each element of a vector, so that its units do not matter.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class SAC(Agent):
         schedule: EntropySchedule = EntropySchedule(),
         random_action_share: float = 0.0,
         random_action_rounds: int = 60,
+        standardise: bool = True,
     ) -> None:
         super().__init__()
         self.save_hyperparameters(ignore="schedule", logger=False)
@@ -75,7 +78,8 @@ class SAC(Agent):
                 f"SAC needs Discrete actions, but these are {self.actions.describe()}."
             )
         given = self.hparams
-        shape = (self.observations, self.actions.size, given["hidden"], given["cnn_depth"])
+        coder = {name: given[name] for name in ("hidden", "cnn_depth", "standardise")}
+        shape = (self.observations, self.actions.size, Architecture(**coder, bits=False))
         self.actor, self.critics = Heads(*shape, count=1), Heads(*shape, count=2)
         self.target_critics = copy.deepcopy(self.critics).requires_grad_(False)
         self.log_temperature = nn.ParameterList([torch.tensor(math.log(given["temperature"]))])

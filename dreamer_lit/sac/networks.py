@@ -13,12 +13,10 @@ class Heads(nn.Module):
     """One encoder under `count` heads, each with an output for every action."""
 
     def __init__(
-        self, space: ObservationAdapter, actions: int, hidden: int, depth: int, count: int
+        self, space: ObservationAdapter, actions: int, size: Architecture, count: int
     ) -> None:
         super().__init__()
-        size = Architecture(
-            hidden=hidden, coder_layers=1, cnn_depth=depth, standardise=False, bits=False
-        )
+        hidden = size.hidden
         self.encoder = Encoder(space, size)
         self.heads = nn.ModuleList(
             nn.Sequential(

@@ -12,6 +12,9 @@ from gymnasium import spaces
 from dreamer_lit.errors import InputError
 
 MAX_CHOICES = 4096
+# Stand-ins for infinity start at the largest int32. MuJoCo's is 1e10.
+NO_LIMIT = 2e9
+FREE = 2  # in the mask of a MultiBinary
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,11 @@ class ActionAdapter:
     high: tuple[float, ...]
     keys: tuple[str | int, ...] = ()  # of a Dict's or Tuple's parts
     parts: tuple["ActionAdapter", ...] = ()
+    order: tuple[int, ...] = ()  # of the parts in a flat mask, if the Dict's keys are not sorted
 
     @classmethod
-    def from_space(cls, space: spaces.Space) -> "ActionAdapter":
+    def from_space(cls, space: spaces.Space, as_declared: bool = False) -> "ActionAdapter":
+        """See `TaskSpaces` for `as_declared`."""
         kind: Literal["single", "multiple", "continuous"] = "multiple"
         low: Any
         high: Any
@@ -40,11 +45,15 @@ class ActionAdapter:
         elif isinstance(space, spaces.Box):
             low, high = space.low, space.high
             kind = "continuous" if np.issubdtype(space.dtype, np.floating) else "multiple"
+            if kind == "continuous" and not as_declared:
+                low, high = -_opened(-low, -high, space.dtype), _opened(high, low, space.dtype)
         elif isinstance(space, spaces.Dict | spaces.Tuple) and len(space):
             is_dict = isinstance(space, spaces.Dict)
             keys: Any = sorted(space.spaces, key=str) if is_dict else range(len(space))
-            parts = tuple(cls.from_space(space[key]) for key in keys)
-            return cls("dict" if is_dict else "tuple", (), "", (), (), tuple(keys), parts)
+            parts = tuple(cls.from_space(space[key], as_declared) for key in keys)
+            is_unsorted = is_dict and list(space.spaces) != keys and not as_declared
+            order = tuple(map(keys.index, space.spaces)) if is_unsorted else ()
+            return cls("dict" if is_dict else "tuple", (), "", (), (), tuple(keys), parts, order)
         else:
             raise InputError(
                 f"the action space {space} is not supported. Use Discrete, MultiDiscrete, "
@@ -124,30 +133,65 @@ class ActionAdapter:
             value = (start * (1 - share) + end * share).clip(self.low, self.high)
         return value.astype(self.dtype).reshape(self.shape)
 
+    @cached_property
+    def _leaves(self) -> list[tuple["ActionAdapter", np.ndarray]]:
+        """Each innermost part and where its vector lies, in the order of `spaces.flatten`."""
+        if not self.parts:
+            return [(self, np.arange(self.size))]
+        return [
+            (leaf, np.array(self.part_places[index], int)[places])
+            for index in self.order or range(len(self.parts))
+            for leaf, places in self.parts[index]._leaves
+        ]
+
+    @cached_property
+    def mask_places(self) -> list[int]:
+        """Where each entry of a flat mask lies in an action vector."""
+        return [int(at) for leaf, places in self._leaves if leaf.choices for at in places]
+
+    @property
+    def _is_switches(self) -> bool:
+        return self.kind == "multiple" and self.dtype == "int8" and set(self.choices) == {2}
+
     def read_mask(self, given: Any) -> np.ndarray:
         """[A] bool, from a mask in the form that the space's `sample` takes, or a flat one."""
         allowed = np.ones(self.size, bool)
-        if given is None:
+        if given is None or not self.choices:
             return allowed
-        if self.parts and isinstance(given, dict | tuple):
-            masks = given if isinstance(given, dict) else dict(enumerate(given))
-            if strays := masks.keys() - set(self.keys):
+        if self.kind == "tuple" and _is_nested(given) and len(given) == len(self.parts):
+            given = dict(enumerate(given))
+        if self.parts and isinstance(given, dict):
+            if strays := given.keys() - set(self.keys):
                 raise InputError(
                     f"its action mask has the key {strays.pop()!r}, which no action has."
                 )
             for key, part, places in zip(self.keys, self.parts, self.part_places, strict=True):
-                allowed[places] = part.read_mask(masks.get(key))
+                allowed[places] = part.read_mask(given.get(key))
             return allowed
-        flat = np.concatenate(
-            [np.ravel(part) for part in (given if _is_ragged(given) else [given])]
+        flat = _flat(given)
+        if len(flat) == sum(self.choices) and ((flat == 0) | (flat == 1)).all():
+            allowed[self.mask_places] = flat
+            return allowed
+        if self._is_switches and len(flat) == len(self.low) and np.isin(flat, (0, 1, FREE)).all():
+            return np.stack([flat != 1, flat != 0], -1).ravel()
+        widths = [len(leaf.low) if leaf._is_switches else leaf.size for leaf, _ in self._leaves]
+        if self.parts and len(flat) == sum(widths):  # as long as a flattened action
+            masks = np.split(flat, np.cumsum(widths)[:-1])
+            for (leaf, own), mask in zip(self._leaves, masks, strict=True):
+                allowed[own] = leaf.read_mask(mask)
+            return allowed
+        raise InputError(
+            f"its action mask must hold a 0 or 1 for each of {sum(self.choices)} choices, "
+            f"but is {given!r:.80}."
         )
-        if len(flat) != sum(self.choices) or not ((flat == 0) | (flat == 1)).all():
-            raise InputError(
-                f"its action mask must hold a 0 or 1 for each of {sum(self.choices)} choices, "
-                f"but is {given!r:.80}."
-            )
-        allowed[: len(flat)] = flat
-        return allowed
+
+    def permits(self, action: Any, allowed: np.ndarray) -> bool:
+        """Whether a member of the environment's space is within a mask [A]."""
+        if self.parts:
+            parts = zip(self.keys, self.parts, self.part_places, strict=True)
+            return all(part.permits(action[key], allowed[places]) for key, part, places in parts)
+        chosen = zip(self.components, np.ravel(action) - self.low, strict=False)
+        return all(allowed[place][int(choice)] for place, choice in chosen)
 
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Uniform action vectors [count, A]."""
@@ -164,5 +208,15 @@ class ActionAdapter:
         return f"continuous, from {list(self.low)} to {list(self.high)}"
 
 
-def _is_ragged(mask: Any) -> bool:
-    return isinstance(mask, list | tuple) and len(mask) > 0
+def _opened(high: np.ndarray, low: np.ndarray, dtype: Any) -> np.ndarray:
+    """Infinity for an upper bound that stands for it. A range that is all far out stays."""
+    is_huge = high >= min(NO_LIMIT, float(np.finfo(dtype).max))
+    return np.where(is_huge & (low < high / 1000), np.inf, high)
+
+
+def _is_nested(mask: Any) -> bool:
+    return isinstance(mask, list | tuple) and not any(map(np.isscalar, mask)) and len(mask) > 0
+
+
+def _flat(mask: Any) -> np.ndarray:
+    return np.concatenate([_flat(part) for part in mask]) if _is_nested(mask) else np.ravel(mask)

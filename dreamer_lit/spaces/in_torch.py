@@ -17,6 +17,7 @@ from dreamer_lit.spaces.views import View
 class TorchView:
     def __init__(self, view: View) -> None:
         self.view, self.places = view, torch.tensor(view.places.tolist())
+        self.mask_places = self.places[view.own.actions.mask_places]
         self.own = [source for source in view.sources if isinstance(source, Field)]
         drawn = (field for field in self.own if field.kind == "image" and field.shows_cells)
         self.tiles = {field: _tiles(field.layout == "whole_minigrid") for field in drawn}
@@ -35,7 +36,7 @@ class TorchView:
         if view.observations.has_mask:
             allowed = torch.tensor(view.allowed()).long()
             if mask is not None:
-                allowed = allowed.index_copy(0, self.places[: len(mask)], mask.long())
+                allowed = allowed.index_copy(0, self.mask_places, mask.long())
             found.setdefault("symbols", []).append(allowed)
         types = {"image": torch.uint8, "symbols": torch.long, "vector": torch.float32}
         return {

@@ -60,6 +60,11 @@ class ChainSpaces:
     def is_labelled(self) -> bool:
         return self.views[0].is_labelled
 
+    @property
+    def as_declared(self) -> bool:
+        """See `TaskSpaces`."""
+        return not self.tasks or self.tasks[0].as_declared
+
     @cached_property
     def views(self) -> list[View]:
         bare = TaskSpaces("", self.observations, self.actions, None)

@@ -13,6 +13,7 @@ from dreamer_lit.spaces.observations import ObservationAdapter
 
 # The paths of the fields that joining adds.
 SPACE, LABEL, MASK = ("which space",), ("task label",), ("action mask",)
+MASK_KEY = "action_mask"  # in an environment's `info` or observation
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,12 @@ class TaskSpaces:
     """What a task shows and takes. Holds primitives only.
 
     Attributes:
-        gives_masks: Whether its `info` has an `action_mask`; None if that is to be ignored.
+        gives_masks: Whether it masks actions; None if that is to be ignored.
         missions: A sample of its missions, if it has any.
+        mask_in: Where the environment itself has its mask: `info`, `observation` or `method`.
+        stateless: Whether an episode is known to follow from its seed and actions alone.
+        as_declared: True for agents of formats 1 and 2, whose weights assume the outermost
+            wrapper's observations and bounds, and masks that are in `info` with sorted keys.
     """
 
     name: str
@@ -29,6 +34,9 @@ class TaskSpaces:
     actions: ActionAdapter
     gives_masks: bool | None = False
     missions: tuple[str, ...] = ()
+    mask_in: str = "info"
+    stateless: bool = False
+    as_declared: bool = False
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "TaskSpaces":
@@ -113,7 +121,7 @@ class View:
         return True
 
     def allowed(self, mask: Any = None) -> np.ndarray:
-        """[A] bool: what the task has, less what its `info["action_mask"]` forbids."""
+        """[A] bool: what the task has, less what its mask forbids."""
         allowed = np.zeros(self.actions.size, bool)
         allowed[self.places] = self.own.actions.read_mask(mask if self.own.gives_masks else None)
         return allowed

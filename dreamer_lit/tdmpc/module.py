@@ -14,6 +14,7 @@ from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.described import describe
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.coders import OneHot
+from dreamer_lit.networks.units import Units
 from dreamer_lit.randomness import stream
 from dreamer_lit.tdmpc.networks import Dynamics, GridDynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
@@ -30,7 +31,7 @@ class TDMPC(Agent):
         keep_heads: Keep reward, Qs and policy at a task switch too.
     """
 
-    transferable = ("dynamics.",)
+    transferable = ("dynamics.", "units.")
 
     def __init__(
         self,
@@ -64,6 +65,9 @@ class TDMPC(Agent):
             )
         self.one_hot = OneHot(self.observations.classes)
         self.state_size = self.observations.width("vector") + self.one_hot.size
+        self.units = Units(self.observations.width("vector"))
+        if self.learner.grid or not self.learner.standardise:
+            self.units.fix()
         self.dynamics, self.heads = self.new_dynamics(), self.new_heads()
 
     def new_dynamics(self) -> Dynamics:
@@ -103,11 +107,9 @@ class TDMPC(Agent):
             optimizer.state.clear()
 
     def states(self, frames: Frames) -> Tensor:
-        """N frames to raw states [N, S]."""
-        parts = [
-            self.one_hot(value) if kind == "symbols" else value for kind, value in frames.items()
-        ]
-        return torch.cat(parts, -1)
+        """N frames to states [N, S]: one-hots, and the vector in its own units."""
+        coders = {"symbols": self.one_hot, "vector": self.units}
+        return torch.cat([coders[kind](value) for kind, value in frames.items()], -1)
 
     def transitions(self, batch: Batch) -> Transitions:
         states, valid = self.states(batch.frames)[batch.frame_index], ~batch.first[1:]

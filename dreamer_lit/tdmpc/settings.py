@@ -50,6 +50,8 @@ class LearnerSettings:
             sees one-hots of them too, which hardly interfere, so that little is forgotten.
         layer_norm: Normalise the hidden layers of reward, Qs and policy. Without it, the Qs
             overrate untried actions, and a walker learns several times more slowly.
+        standardise: Centre and scale each element of a state, so that its units do not matter. A
+            `grid` is left as it is.
         learning_rate: Adam's step size.
         clip: Largest gradient norm.
         discount: Gamma.
@@ -66,6 +68,7 @@ class LearnerSettings:
     target_rate: float = 0.05
     raw_grid: bool = False
     layer_norm: bool = True
+    standardise: bool = True
 
     def __post_init__(self) -> None:
         require_positive(grid=min(self.grid or (), default=None))

@@ -11,6 +11,7 @@ from dreamer_lit.commands.report.output import LATEX, SCORES, TABLE, require_roo
 from dreamer_lit.commands.report.page import page_files
 from dreamer_lit.commands.report.runs import Run, find_runs
 from dreamer_lit.errors import InputError
+from dreamer_lit.runs.trust import trusting
 from dreamer_lit.terminal import say
 
 
@@ -29,6 +30,14 @@ def report(
             scores. By default, any such runs among the others serve.
         animations: Show the agent and its dreams, for one run of each method that has checkpoints.
     """
+    with trusting("built in"):
+        write(run_dirs, out, single_task, animations)
+
+
+def write(
+    run_dirs: list[str], out: str, single_task: str | None = None, animations: bool = True
+) -> None:
+    """`report`, for a command that has trained these runs, and so has run their code already."""
     if not run_dirs:
         raise InputError("Name at least one run folder.")
     runs, folder = find_runs(run_dirs), Path(out)

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 from dreamer_lit.commands.report import pictures
+from dreamer_lit.commands.report.output import TABLE
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.datamodules.episodes import Episode, episodes_as_batch
@@ -39,8 +40,29 @@ def animations_of(run: Run) -> list[Animation]:
         with stream(0, "animations") as rng:
             return list(_animations(SavedRun(run.folder.path), rng))
     except Exception as error:
-        warnings.warn(f"No animations for {run.name}: {error}", stacklevel=1)
+        if not (stored := _of_its_own_report(run)):
+            warnings.warn(f"No animations for {run.name}: {error}", stacklevel=1)
+        return stored
+
+
+def _of_its_own_report(run: Run) -> list[Animation]:
+    """Those that `fit` made, if they are of the agent as it is now. No code need run for these."""
+
+    def read(name: str) -> bytes:
+        path, home = (run.folder.report / name).resolve(), run.folder.path.resolve()
+        return path.read_bytes() if path.is_relative_to(home) and path.is_file() else b""
+
+    def gif(kind: str, task: int) -> bytes:
+        content = read(f"figures/{kind}_arm0_task{task}.gif")
+        return content if content.startswith(b"GIF8") else b""
+
+    if not run.fresh or not all(f",{x},".encode() in read(TABLE) for x in run.fresh.values()):
         return []
+    found = (
+        Animation(name, *(gif(kind, task) for kind in Animation._fields[1:]))
+        for task, name in enumerate(run.tasks)
+    )
+    return [animation for animation in found if animation.playing]
 
 
 def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation]:

@@ -9,6 +9,7 @@ from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.configuration.identity import differences, task_keys
 from dreamer_lit.errors import InputError
+from dreamer_lit.runs.scores import steps_behind
 
 ALONE = "each task alone"
 Ceiling = dict[str, list[Run]]  # only the tasks that have such runs
@@ -57,7 +58,8 @@ def _anchors_of(run: Run, task: str) -> Anchors:
     curve = [row["returns"][task] for row in run.evaluations]
     # The first evaluation follows the prefill's updates, in which an easy task is already learned.
     explorer = run.rows[0].get("collected", {}).get("return", curve[0])
-    return Anchors(min(explorer, curve[0]), final_return(run, task), fmean(curve))
+    during = fmean(curve, steps_behind(run.evaluations))
+    return Anchors(min(explorer, curve[0]), final_return(run, task), during)
 
 
 def _alone(task: str, scored: Run, references: Sequence[Run]) -> list[Run]:
@@ -75,4 +77,4 @@ def _alone(task: str, scored: Run, references: Sequence[Run]) -> list[Run]:
                 f"The single-task runs {alike[0].name} and {run.name} differ in "
                 f"{next(iter(changed))}. Give one kind for each task."
             )
-    return alike
+    return list({run.name if run.seed is None else run.seed: run for run in alike}.values())

@@ -1,6 +1,7 @@
 """Runs on the same tasks, grouped into arms of like runs."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, count
@@ -97,11 +98,14 @@ def group(runs: Sequence[Run]) -> list[Comparison]:
 
 def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Like runs, by a label: their method, and whatever sets them apart from others of its name."""
-    pooled: dict[tuple[str, bool, str], list[Run]] = {}
+    pooled: dict[tuple[str, bool, str, int], list[Run]] = {}
+    seen: Counter[tuple[object, ...]] = Counter()
     for run in runs:
         steps = {} if run.complete else {"steps": _steps(run)}
         key = (run.method, run.complete, repr(sorted((run.identity | steps).items())))
-        pooled.setdefault(key, []).append(run)
+        # One seed that was run twice, such as on two machines, is still not two seeds.
+        seen[*key, run.seed] += run.seed is not None
+        pooled.setdefault((*key, max(1, seen[*key, run.seed])), []).append(run)
     arms: dict[str, list[Run]] = {}
     for first, *rest in pooled.values():
         namesakes = [run.identity for run in runs if run.method == first.method]

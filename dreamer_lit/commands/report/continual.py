@@ -12,6 +12,7 @@ from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.metrics.continual import ContinualMetric, normalise
 from dreamer_lit.runs.folder import Row
+from dreamer_lit.runs.scores import steps_behind
 
 
 class ContinualScores:
@@ -23,15 +24,22 @@ class ContinualScores:
 
     def of_run(self, run: Run) -> dict[str, float]:
         """Each score that is defined for this run."""
-        rows = [row for row in run.evaluations if row["task"] in self.tasks]
+        pairs = zip(run.evaluations, steps_behind(run.evaluations), strict=True)
+        rows = [row | {"steps": steps} for row, steps in pairs if row["task"] in self.tasks]
         cycles = _cycles(rows)
         wanted: list[tuple[str, ContinualMetric, list[Row]]] = []
         for number, cycle in enumerate(cycles, 1):
             label = f", cycle {number}" if len(cycles) > 1 else ""
-            wanted.append((f"forgetting (earlier tasks){label}", metrics.Forgetting(), cycle))
-            wanted.append(
-                (f"forgetting (all tasks, ARROW's){label}", metrics.Forgetting("all"), cycle)
-            )
+            is_last = run.fresh and number == len(cycles)
+            final = self._scores({"returns": run.fresh}) if is_last else None
+            wanted += [
+                (f"forgetting (earlier tasks){label}", metrics.Forgetting(final=final), cycle),
+                (
+                    f"forgetting (all tasks, ARROW's){label}",
+                    metrics.Forgetting("all", final),
+                    cycle,
+                ),
+            ]
             if self.anchors is not None:
                 untrained, final, during = self.anchors
                 baseline = normalise(during, untrained, final)
@@ -46,10 +54,11 @@ class ContinualScores:
             ("Max-F", metrics.MaxForgetting(), rows),
             ("recovery", metrics.Recovery(), rows),
         ]
-        found = {}
+        found, scores = {}, {id(row): self._scores(row) for row in rows}
         for name, metric, span in wanted:
             for row in span:
-                metric.update(self._scores(row), row["phase"], self.tasks.index(row["task"]))
+                task = self.tasks.index(row["task"])
+                metric.update(scores[id(row)], row["phase"], task, row["steps"])
             if span and (value := metric.compute()).isfinite():
                 found[name] = value.item()
         return found

@@ -4,9 +4,9 @@ import io
 import math
 import re
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import takewhile
 from typing import Any
 
@@ -20,7 +20,9 @@ from matplotlib.ticker import EngFormatter
 from dreamer_lit.commands import recover
 from dreamer_lit.commands.report.ceiling import Ceiling
 from dreamer_lit.commands.report.comparison import Comparison, short_name
+from dreamer_lit.commands.report.fonts import fonts_for
 from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.terminal import number
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and four more for many arms.
 COLOURS = (
@@ -28,6 +30,7 @@ COLOURS = (
     *("#B8A900", "#882255", "#99DDBB", "#663300"),
 )
 WIDTH = 9.0
+MOST_NUMBERS = 32  # in a row of a matrix; more could not be read
 STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
     "font.size": 9,
@@ -39,11 +42,25 @@ STYLE: Any = {
 }
 
 
+_stand_ins: ContextVar[dict[str, str]] = ContextVar("stand_ins")
+
+
 @contextmanager
-def figure_style() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+def figure_style(**names: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Takes names by kind. One that no font can draw is numbered instead; yields those."""
+    families, missing = fonts_for("".join(name for each in names.values() for name in each))
+    stand_ins = {
+        name: f"{kind} {place}"
+        for kind, each in names.items()
+        for place, name in enumerate(each, 1)
+        if missing & set(name)
+    }
+    token = _stand_ins.set(stand_ins)
+    try:
+        with matplotlib.rc_context(STYLE | {"font.family": families}):
+            yield stand_ins
+    finally:
+        _stand_ins.reset(token)
 
 
 def render(figure: Figure) -> dict[str, bytes]:
@@ -61,7 +78,7 @@ def colour(index: int) -> str:
 
 def _label(name: str, width: int = 22) -> str:
     """Wraps between words, which in a task's name are often marked by a capital alone."""
-    lines = [""]
+    lines, name = [""], _stand_ins.get({}).get(name, name)
     for word in re.split(r"(?<=[a-z])(?=[A-Z])|(?<=[-_/ ])", short_name(name)[: 3 * width]):
         if len(lines[-1] + word) > width:
             lines.append("")
@@ -102,20 +119,22 @@ def learning_curves(comparison: Comparison, ceiling: Ceiling) -> Figure:
     figure, panels = _task_panels(comparison, 2.1, 2 if len(comparison.tasks) <= 8 else 3)
     first = comparison.runs[0]
     is_shared = len({_boundaries(run) for run in comparison.runs}) == 1
-    for axes in panels[1:]:  # before drawing, or the first panel's limits win
-        axes.sharex(panels[0])
+    ends = first.phase_ends() if is_shared and _boundaries(first) else []
+    steps = [0, *(row["env_steps"] for row in ends)]
     for task, axes in zip(comparison.tasks, panels, strict=True):
         for index, runs in enumerate(comparison.arms.values()):
             _band(axes, runs, task, colour(index), marks_ends=not is_shared)
-        start = 0
-        for row in first.phase_ends() if is_shared and _boundaries(first) else ():
-            axes.axvline(row["env_steps"], color="#bbbbbb", linewidth=0.6, zorder=0)
+        style: Any = {"color": "#bbbbbb", "linewidth": 0.6, "zorder": 0}
+        axes.vlines(steps[1:], 0, 1, transform=axes.get_xaxis_transform(), **style)
+        for row, start in zip(ends, steps, strict=False):
             if row["task"] == task:
                 axes.axvspan(start, row["env_steps"], color="#ececec", zorder=-1)
-            start = row["env_steps"]
         for run in ceiling.get(task, ()) if is_shared else ():
             _from_its_phase(axes, run, task, first)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    limits = [limit for axes in panels for limit in axes.get_xlim()]
+    for axes in panels:  # `sharex` would take time with the square of their number
+        axes.set_xlim(min(limits), max(limits))
     figure.supxlabel("environment steps", fontsize=9)
     figure.supylabel("return", fontsize=9)
     return figure
@@ -167,7 +186,7 @@ def phase_matrix(comparison: Comparison) -> Figure:
     tables = {arm: _after_phases(runs, comparison.tasks) for arm, runs in comparison.arms.items()}
     everything = np.ma.concatenate(list(tables.values()), 1)
     low = np.minimum(everything.min(1).filled(0), 0)[:, None]
-    span = np.maximum(everything.max(1).filled(1)[:, None] - low, 1e-9)
+    span = np.maximum(everything.max(1).filled(1)[:, None] - low, 1e-30)
     ends = ["task's lowest", "task's highest"]
     if span.max() <= 2 * span.min() and np.ptp(low) <= span.min():  # so alike that one scale serves
         low, span = low.min(), (low + span).max() - low.min()
@@ -178,15 +197,17 @@ def phase_matrix(comparison: Comparison) -> Figure:
         shade = (table - low) / span
         image = axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         figure.colorbar(image, ax=axes, ticks=[0, 1], label="return").ax.set_yticklabels(ends)
-        for task, phase in zip(*np.nonzero(~np.ma.getmaskarray(table)), strict=True):
+        known = ~np.ma.getmaskarray(table) & (table.shape[1] <= MOST_NUMBERS)
+        for task, phase in zip(*np.nonzero(known), strict=True):
             value, ink = table[task, phase], "white" if shade[task, phase] > 0.6 else "black"
-            text = f"{value:.2f}" if abs(value) < 100 else f"{value:.0f}"
+            text = number(value, 2) if abs(value) < 100 else f"{value:.0f}"
             size = min(9, 120 / table.shape[1])
             axes.text(
                 phase, task, text, ha="center", va="center", color=ink, size=size, in_layout=False
             )
         axes.set_yticks(range(len(table)), [_label(task, 26) for task in comparison.tasks])
-        axes.set(title=_label(arm, 50), xticks=range(table.shape[1]), xlabel="after phase")
+        phases = range(0, table.shape[1], math.ceil(table.shape[1] / MOST_NUMBERS))
+        axes.set(title=_label(arm, 50), xticks=phases, xlabel="after phase")
     return figure
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from dreamer_lit.commands.report.headline import Headline, defined
 from dreamer_lit.metrics.intervals import Estimate
+from dreamer_lit.terminal import number
 
 _ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
@@ -24,7 +25,13 @@ def _cell(estimate: Estimate | None) -> str:
     if estimate is None:
         return "--"
     value, low, high, _ = estimate
-    return f"${value:.3f}$" + ("" if low is None else rf" {{\scriptsize$[{low:.3f}, {high:.3f}]$}}")
+    if low is None or high is None:
+        return f"${_number(value)}$"
+    return rf"${_number(value)}$ {{\scriptsize$[{_number(low)}, {_number(high)}]$}}"
+
+
+def _number(value: float) -> str:
+    return re.sub(r"e-0?(\d+)", r" \\times 10^{-\1}", number(value))
 
 
 def scores_tables(chains: Sequence[Sequence[Headline]]) -> str:

@@ -31,6 +31,11 @@ def page_files(
     sections = []
     for number, (continual, headline) in enumerate(zip(scores, headlines, strict=True), 1):
         comparison, suffix = continual.comparison, f"_{number}" if len(scores) > 1 else ""
+        names = {"task": comparison.tasks, "arm": list(comparison.arms)}
+        with figures.figure_style(
+            **names, run=[x.name for x in comparison.runs if "recover" in x.diagnoses]
+        ) as stand_ins:
+            drawn = _figures(comparison, continual.ceiling, files, suffix)
         sections.append(
             {
                 "title": comparison.title,
@@ -46,7 +51,8 @@ def page_files(
                 "paired": tables.paired(comparison),
                 "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),
-                "figures": _figures(comparison, continual.ceiling, files, suffix),
+                "figures": drawn,
+                "stand_ins": tables.stand_ins(stand_ins),
                 "animations": _animations(comparison, files, suffix) if animate else [],
             }
         )
@@ -72,27 +78,24 @@ def _embedded(content: bytes, kind: str) -> str:
 
 
 def _figures(comparison: Comparison, ceiling: Ceiling, files: Files, suffix: str) -> dict[str, str]:
-    with figures.figure_style():
-        drawn = {
-            "retention": figures.retention(comparison),
-            "curves": figures.learning_curves(comparison, ceiling),
-            "matrix": figures.phase_matrix(comparison),
-        }
-        firsts = {arm: runs[0].rows for arm, runs in comparison.arms.items()}
-        maps = {
-            arm: found
-            for arm, rows in firsts.items()
-            if (
-                found := [r["prediction_map"]["familiarity"] for r in rows if "prediction_map" in r]
-            )
-        }
-        if maps:
-            drawn["maps"] = figures.prediction_maps(maps)
-        if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
-            drawn["races"] = figures.races(raced)
-        for name, figure in drawn.items():
-            rendered = figures.render(figure)
-            files |= {f"figures/{name}{suffix}.{kind}": rendered[kind] for kind in rendered}
+    drawn = {
+        "retention": figures.retention(comparison),
+        "curves": figures.learning_curves(comparison, ceiling),
+        "matrix": figures.phase_matrix(comparison),
+    }
+    firsts = {arm: runs[0].rows for arm, runs in comparison.arms.items()}
+    maps = {
+        arm: found
+        for arm, rows in firsts.items()
+        if (found := [r["prediction_map"]["familiarity"] for r in rows if "prediction_map" in r])
+    }
+    if maps:
+        drawn["maps"] = figures.prediction_maps(maps)
+    if raced := [run for run in comparison.runs if "recover" in run.diagnoses]:
+        drawn["races"] = figures.races(raced)
+    for name, figure in drawn.items():
+        rendered = figures.render(figure)
+        files |= {f"figures/{name}{suffix}.{kind}": rendered[kind] for kind in rendered}
     return {name: _embedded(files[f"figures/{name}{suffix}.png"], "png") for name in drawn}
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from dreamer_lit.batch import Frames
 from dreamer_lit.networks.layers import symexp, symlog
 from dreamer_lit.spaces import ObservationAdapter
+from dreamer_lit.spaces.fields import Field
 from dreamer_lit.spaces.images import render_minigrid_view
 
 SIDE = 168
@@ -37,13 +38,27 @@ def most_likely_frames(decoded: dict[str, Tensor], space: ObservationAdapter) ->
 def draw_frames(frames: Frames, space: ObservationAdapter) -> list[Image.Image]:
     """What the agent sees: its image, MiniGrid's view, or a bar for each number."""
     if "image" in frames:
-        images = frames["image"].numpy()
-        return [fit(image[..., :3] if image.shape[-1] == 3 else image[..., -1]) for image in images]
+        fields = [field for field in space.fields if field.kind == "image"]
+        cameras = frames["image"].split([field.width for field in fields], -1)
+        shown = [_as_rgb(*pair) for pair in zip(cameras, fields, strict=True)]
+        return [fit(picture) for picture in torch.cat(shown, 2).numpy()]
     if (field := space.fields[0]).shows_cells and len(field.shape) == 3:
         views = frames["symbols"][:, : field.width].numpy().reshape(-1, *field.shape)
         return [fit(render_minigrid_view(view, field.layout != "minigrid")) for view in views]
     numbers = torch.cat([symlog(value.float()) for value in frames.values()], -1)[:, :MOST_BARS]
     return [_bars(row) for row in (numbers / numbers.abs().amax(0).clamp(min=1e-6)).tolist()]
+
+
+def _as_rgb(images: Tensor, field: Field) -> Tensor:
+    """[N, S, S, C] without any alpha. Of a stack of grey frames, the newest."""
+    is_stack = (
+        field.width == 4 and field.layout == "channels_first" and images[..., 3].float().std() > 0
+    )
+    return (
+        images[..., :3]
+        if field.width >= 3 and not is_stack
+        else images[..., [-(field.width != 2)] * 3]
+    )
 
 
 def fit(pixels: np.ndarray) -> Image.Image:

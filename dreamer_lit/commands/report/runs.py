@@ -2,19 +2,23 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from dreamer_lit.configuration.identity import TASKS, Identity, differences, identity
+from dreamer_lit.configuration.identity import TASKS, Identity, across_seeds, differences
+from dreamer_lit.configuration.trainer import precision_name
 from dreamer_lit.datamodules.suites.minigrid import BAR
 from dreamer_lit.datamodules.tasks import parse_chain
 from dreamer_lit.errors import InputError
 from dreamer_lit.runs import scores
+from dreamer_lit.runs.checkpoints import read_checkpoint
 from dreamer_lit.runs.folder import Row, RunFolder, read_json, read_json_lines
-from dreamer_lit.runs.versions import check_version
+from dreamer_lit.runs.versions import NewerFormat, check_version
 
 PUBLISHED_METRICS = "chain_metrics.jsonl"
 PUBLISHED_ARMS = {"chain4": "plain_replay", "tunl4b": "dream_rehearsal", "realbcf": "real_cloning"}
@@ -127,7 +131,8 @@ def _search(path: Path) -> Iterator[Path]:
 
 
 def _read_ours(folder: RunFolder) -> Run:
-    rows, summary = folder.read_rows(), folder.read_summary() or {}
+    summary = _sound_result(folder.summary) or {}
+    rows = _rows(folder, summary)
     for row in rows:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
         row |= {"phase": int(row["phase"]), "env_steps": int(row["env_steps"])}
@@ -135,11 +140,9 @@ def _read_ours(folder: RunFolder) -> Run:
     config = folder.trained_config()
     tasks = summary.get("tasks") or dict.fromkeys(task for row in rows for task in row["returns"])
     bars = summary.get("bars") or _bars(config, list(tasks))
-    diagnoses = {
-        name: read_json(folder.result(name)) for name in DIAGNOSES if folder.result(name).is_file()
-    }
-    for name, result in diagnoses.items():
-        check_version(result.get("format_version"), folder.result(name))
+    diagnoses = {name: x for name in DIAGNOSES if (x := _sound_result(folder.result(name)))}
+    precision = precision_name(summary.get("precision", config.get("trainer", {}).get("precision")))
+    apart = {} if precision == "32-true" else {"trainer.precision": precision}
     return Run(
         folder,
         str(summary.get("method", config.get("method", "unnamed"))),
@@ -152,19 +155,51 @@ def _read_ours(folder: RunFolder) -> Run:
         seconds_by_part=summary.get("seconds_by_part", {}),
         kept_bytes=summary.get("kept_bytes", {}),
         diagnoses=diagnoses,
-        identity=_identity(config, list(bars)) | (rows[0].get("before", {}) if rows else {}),
+        identity=_identity(config, list(bars))
+        | apart
+        | (rows[0].get("before", {}) if rows else {}),
     )
+
+
+def _sound_result(path: Path) -> dict[str, Any] | None:
+    """A damaged one costs the report only what it held."""
+    try:
+        result = read_json(path) if path.is_file() else None
+        if result is not None:
+            check_version(result.get("format_version"), path)
+    except NewerFormat:
+        raise
+    except InputError as fault:
+        warnings.warn(f"{fault} It is left out.", stacklevel=1)
+        return None
+    return result
+
+
+def _rows(folder: RunFolder, summary: dict[str, Any]) -> list[Row]:
+    rows = folder.read_rows()
+    numbers = [row.get("round", place) for place, row in enumerate(rows)]
+    steps = rows[-1]["env_steps"] if rows else 0
+    if numbers == list(range(len(rows))) and steps >= summary.get("env_steps", 0):
+        return rows
+    copy = ""
+    with suppress(InputError):
+        copy = read_checkpoint(folder.last).get("metrics", "")
+    is_cut_short = steps < summary.get("env_steps", 0)
+    rounds = max(max(numbers, default=-1) + 1 + is_cut_short, len(copy.splitlines()))
+    return folder.whole_rows(rounds, copy)
 
 
 def _identity(config: dict[str, Any], tasks: list[str]) -> Identity:
     """A run with no config is known by its tasks' names alone."""
-    return identity(config | {"data": {"tasks": tasks} | config.get("data", {})})
+    return across_seeds(config | {"data": {"tasks": tasks} | config.get("data", {})})
 
 
 def _bars(config: dict[str, Any], tasks: list[str]) -> dict[str, float | None]:
     try:
-        known = {task.name: task.bar for task in parse_chain(config["data"]["tasks"])[0]}
-    except (KeyError, InputError):  # no config, or an environment that is not installed here
+        known = {
+            task.name: task.bar for task in parse_chain(config["data"]["tasks"], imports=False)[0]
+        }
+    except (KeyError, InputError):  # no config, or a suite that is not installed here
         known = {task: BAR if task.startswith("MiniGrid-") else None for task in tasks}
     return {task: known.get(task) for task in tasks or known}
 

@@ -19,7 +19,7 @@ from dreamer_lit.configuration.identity import differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.runs.scores import learning_area
-from dreamer_lit.terminal import cell
+from dreamer_lit.terminal import cell, number
 
 MOST_COLUMNS, MOST_COLUMNS_OF_WORDS = 12, 6
 STABILITY = "Stability is the share of rounds at the bar after a task's phase, averaged over tasks."
@@ -47,8 +47,8 @@ def upright(wide: Table, most_columns: int = MOST_COLUMNS) -> Table:
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
-    interval = "" if estimate.low is None else f"\n{estimate.low:.3f} to {estimate.high:.3f}"
-    return f"{estimate.value:{sign}.3f}{interval}"
+    interval = "" if estimate.low is None else f"\n{cell(estimate.low)} to {cell(estimate.high)}"
+    return number(estimate.value, sign=sign) + interval
 
 
 def _mean(values: Sequence[float]) -> str | None:
@@ -63,8 +63,8 @@ def headline(rows: Sequence[Headline], score_name: str) -> Table:
     ]
     note = (
         f"The final score is the mean {score_name} over the tasks, and forgetting is the earlier "
-        "tasks' mean fall since their own phases. Forward transfer needs a run on each task alone. "
-        "Under each mean is its 95% bootstrap interval over seeds; one seed has none."
+        "tasks' mean fall from their own phases to the end. Forward transfer needs a run on each "
+        "task alone. Under each mean is its 95% bootstrap interval over seeds; one seed has none."
     )
     return table("Scores", ("method", "runs", *names), cells, note)
 
@@ -87,6 +87,14 @@ def unlike_settings(comparison: Comparison) -> Table:
     note = "A setting that differs only along with its class is left out."
     columns = ("setting", *comparison.arms)
     return upright(table("Settings that differ", columns, rows, note), MOST_COLUMNS_OF_WORDS)
+
+
+def stand_ins(by_name: dict[str, str]) -> Table:
+    note = (
+        "No font on the machine that drew the figures has these characters, so they are numbered."
+    )
+    rows = [(shown, name) for name, shown in by_name.items()]
+    return table("Names in the figures", ("shown as", "name"), rows, note)
 
 
 def fidelity(comparison: Comparison) -> Table:
@@ -136,7 +144,7 @@ def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
     if ceiling:
         rows.append([ALONE, *(area(ceiling.get(task, ()), task) for task in tasks)])
     note = (
-        "The mean of a task's evaluations while it was trained, so faster learning scores higher. "
+        "A task's mean return over the steps that trained it, so faster learning scores higher. "
         "It compares arms only if they trained the task for equally many steps."
     )
     columns = ("method", *map(short_name, comparison.tasks))
@@ -213,9 +221,9 @@ def continual(scores: ContinualScores) -> Table:
 
 def _with_quartiles(values: Sequence[float]) -> str | None:
     if len(values) < 2:
-        return f"{values[0]:.3f}" if values else None
+        return number(values[0]) if values else None
     low, middle, high = np.percentile(values, [25, 50, 75])
-    return f"{middle:.3f}\n{low:.3f} to {high:.3f}"
+    return f"{number(middle)}\n{number(low)} to {number(high)}"
 
 
 def run_list(runs: Sequence[Run]) -> Table:
