@@ -230,9 +230,10 @@ class GeneratedRehearsal(Consolidation):
             with stream(0, self.part):
                 self.generator = Generator(agent, outlines)
             # Every weight must be there. A buffer that follows from the spaces need not be.
-            tensors = self.generator.tensors()
-            for name in saved["generator"].keys() | self.generator.state_dict().keys():
-                tensors[name].copy_(saved["generator"][name])
+            stored, weights = saved["generator"], self.generator.state_dict()
+            self.generator.load_state_dict({k: v for k, v in stored.items() if k in weights})
+            for name in stored.keys() - weights.keys():
+                self.generator.tensors()[name].copy_(stored[name])
             self._saved = {}
 
 

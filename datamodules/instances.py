@@ -55,19 +55,23 @@ class Instance:
         self.checksum = zlib.crc32(outcome, zlib.crc32(step.frame, self.checksum))
 
     def state_dict(self) -> dict[str, Any]:
+        actions = bytearray(zlib.compress(self.actions, 1))
         return {
             "task": self.task,
             "slot": self.slot,
             "seeds": torch.tensor(self.seeds, dtype=torch.long),
             "lengths": torch.tensor(self.lengths, dtype=torch.long),
-            "actions": _as_tensor(zlib.compress(self.actions, 1)),
+            "actions": torch.frombuffer(
+                bytearray(zlib.compress(self.actions, 1)), dtype=torch.uint8
+            ),
             "checksum": self.checksum,
-            "frame": _as_tensor(self.frame),
         }
 
-
-def _as_tensor(content: bytes) -> torch.Tensor:
-    return torch.from_numpy(np.frombuffer(content, np.uint8).copy())
+    def matches(self, saved: dict[str, Any]) -> bool:
+        if saved["checksum"] is None:  # before format 3, only the last frame was stored
+            is_whole = self.lengths == saved["lengths"].tolist()
+            return is_whole and self.frame == saved["frame"].numpy().tobytes()
+        return self.checksum == saved["checksum"]
 
 
 class Instances:
@@ -101,16 +105,10 @@ class Instances:
         """Play stored journals again. Returns the instances that did not repeat themselves."""
         pairs = [(self.get(saved["task"], saved["slot"]), saved) for saved in journals]
         scripts = {instance: self._episodes(saved) for instance, saved in pairs}
-        count, ended = max(map(len, scripts.values()), default=0), set()
+        count = max(map(len, scripts.values()), default=0)
         for index in announced([("Playing stored episodes again", False)] * count):
-            ended = self._play({x: its[index] for x, its in scripts.items() if index < len(its)})
-        strayed = [
-            instance
-            for instance, saved in pairs
-            if saved["checksum"] not in (None, instance.checksum)
-            or (saved["checksum"] is None and instance in ended)
-            or instance.frame != saved["frame"].numpy().tobytes()
-        ]
+            self._play({x: its[index] for x, its in scripts.items() if index < len(its)})
+        strayed = [instance for instance, saved in pairs if not instance.matches(saved)]
         unknown = [x for x, saved in pairs if saved["checksum"] is None and not x.stateless]
         for name in dict.fromkeys(x.environment.task.name for x in (*strayed, *unknown)):
             cause = (
@@ -130,12 +128,10 @@ class Instances:
         by_episode = np.split(actions, saved["lengths"].cumsum(0)[:-1].tolist())
         return list(zip(saved["seeds"].tolist(), by_episode, strict=True))
 
-    def _play(self, episodes: dict[Instance, tuple[int, np.ndarray]]) -> set[Instance]:
-        """Returns those whose episode ended."""
+    def _play(self, episodes: dict[Instance, tuple[int, np.ndarray]]) -> None:
         self.reset(list(episodes), [seed for seed, _ in episodes.values()])
         ended: set[Instance] = set()
         for t in range(max(len(actions) for _, actions in episodes.values())):
             going = [x for x, (_, taken) in episodes.items() if t < len(taken) and x not in ended]
             steps = self.step(going, [episodes[x][1][t] for x in going])
             ended |= {x for x, step in zip(going, steps, strict=True) if step.done}
-        return ended

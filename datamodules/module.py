@@ -116,17 +116,6 @@ class ReplayDataModule(Described, LightningDataModule):
             )
         if length > (chunk := self.retention.chunk_length):
             raise InputError(f"sequence_length must not exceed a replay chunk, {chunk} rows.")
-        envs, window = self.collection.num_envs, self.retention.window
-        ticks = math.ceil(self.collection.steps_per_round / envs)
-        if (
-            window
-            and (updates := len(self.pattern.plan(ticks, envs))) * window * chunk < ticks * envs
-        ):
-            raise InputError(
-                f"A round collects {ticks * envs:,} steps for {updates} updates, but the replay "
-                f"has room for {window * chunk:,} new rows at a time. Raise its capacity, or "
-                "update more often."
-            )
 
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
@@ -300,9 +289,12 @@ class ReplayDataModule(Described, LightningDataModule):
         envs, prefill = self.collection.num_envs, self.prefill
         if not self.is_prefill_round:
             steps = min(self.collection.steps_per_round, self._steps_left() or math.inf)
-            return self.pattern.plan(math.ceil(steps / envs), envs)
+            plan = self.pattern.plan(math.ceil(steps / envs), envs)
+            # With too few updates, the rows that wait for one would pile up.
+            extra: Plan = [(0, "both")] * (self.replay.waiting_portions + 1 - len(plan))
+            return extra + plan
         updates = prefill.prefill_updates if self.progress.phase else prefill.pretrain_updates
-        plan: Plan = [(self._prefill_steps // envs, "both")]
+        plan = [(self._prefill_steps // envs, "both")]
         return plan + [(0, "both")] * (updates - 1)
 
     def _start_round(self, rng: np.random.Generator) -> Chooser:

@@ -33,6 +33,7 @@ class Round:
 
     def __iter__(self) -> Iterator[Batch]:
         self.progress.start_round()
+        self.collector.replay.is_trained_on = True
         seed_globals(generator(self.seed, "training", self.progress.round))
         collection = generator(self.seed, "collection", self.progress.round)
         # Ranks hold one replay and draw alike in all else, so this alone sets them apart.

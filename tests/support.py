@@ -94,6 +94,12 @@ def checkpoint(folder, name="last"):
     return torch.load(folder / "checkpoints" / f"{name}.ckpt", weights_only=True)
 
 
+def stored_bytes(folder, name):
+    """A checkpoint's size, less its copy of the metrics."""
+    size = (folder / "checkpoints" / f"{name}.ckpt").stat().st_size
+    return size - len(checkpoint(folder, name)["metrics"])
+
+
 def same_weights(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
 

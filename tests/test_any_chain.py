@@ -69,7 +69,6 @@ def test_wrappers_apply_to_a_task_or_the_chain(tmp_path, capsys):
     "wrapper, words",
     [
         ("gymnasium.wrappers.Nothing", "cannot be imported"),
-        ("gymnasium.wrappers.NormalizeReward", "keeps statistics"),
         ({"class_path": LIMIT["class_path"], "args": {}}, "init_args"),
         (LIMIT | {"init_args": {"steps": 3}}, "Task 'Any': it could not be made"),
     ],

@@ -139,6 +139,7 @@ def test_cloning_takes_the_next_rows_action_from_good_episodes(min_return, share
 
 
 def test_boundary_free_rehearsal_reads_no_label(tmp_path, monkeypatch):
+    monkeypatch.setattr(ReplayDataModule, "current_vectors", lambda data: ())  # units go by task
     labelled = fit(tmp_path / "labelled", "--config=arrow_rehearsal", THREE_TOYS)
     monkeypatch.setattr(
         store, "_entry", lambda chunk, entry=store._entry: (*entry(chunk)[:-3], 0, 0, 0)
@@ -287,8 +288,8 @@ def test_arrows_update_pattern_trains_one_part_at_a_time(tmp_path):
 def test_tasks_not_yet_reached_get_fewer_episodes(tmp_path, monkeypatch, setting, early):
     counts, play = [], Arena.play
 
-    def counting(*arguments):
-        played = play(*arguments)
+    def counting(*arguments, **named):
+        played = play(*arguments, **named)
         counts.append(tuple(map(len, played)))
         return played
 

@@ -212,7 +212,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" 
         ("trainer: 3", "trainer must be a mapping"),
         ("rehersal: null", "'rehearsal'"),
         ("data: !!python/object/apply:os.getcwd []", "constructor"),
-        ("format_version: 3", "format version 3"),
+        ("format_version: 99", "format version 99"),
         ("a: " + "[" * 5000 + "]" * 5000, "deeper than 24"),
         ("a: &a [*a]", "more than 10,000"),
         (BOMB, "more than 10,000"),
@@ -222,7 +222,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" 
 )
 def test_bad_files(tmp_path, capsys, content, cause):
     (tmp_path / "bad.yaml").write_text(content)
-    assert cause in refusal(capsys, ["fit", "--config", tmp_path / "bad.yaml"])
+    assert cause in refusal(capsys, ["fit", "--config", tmp_path / "bad.yaml", "--print_config"])
 
 
 @pytest.mark.parametrize(

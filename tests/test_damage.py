@@ -129,9 +129,10 @@ def test_every_collected_row_can_be_learned_from(tmp_path, monkeypatch, given):
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
 
 
-def test_a_replay_that_could_never_catch_up_is_refused(tmp_path, capsys):
+def test_rows_do_not_pile_up_where_updates_are_few(tmp_path):
     given = ("--config=fifo", "--data.retention.capacity=16", "--data.pattern.steps_per_update=32")
-    assert "capacity" in refusal(capsys, smoke(tmp_path, CHAIN, *given))
+    fit(tmp_path, tasks(toy()), *given, "--task_switch.max_steps=640")
+    assert max(row["replay"]["frames"] for row in rows(tmp_path)) < 120
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from support import (
     fit,
     rows,
     stacked,
+    stored_bytes,
     stored_chunks,
     summary,
 )
@@ -158,7 +159,7 @@ def test_no_old_transition_survives_and_the_model_does_not_grow(tmp_path):
     assert [row["replay"]["rows"] for row in rows(whole)] == [34, 68] * 4
     fit(parts, *ROOMS, "--trainer.max_epochs=-1")
     assert_same_run(whole, parts, has_replay=False)
-    sizes = [(whole / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (0, 3)]
+    sizes = [stored_bytes(whole, f"phase_{phase}") for phase in (0, 3)]
     assert sizes[1] < 1.01 * sizes[0] and "heads" not in checkpoint(whole)["callbacks"]["Reviewer"]
     went_back = [row.get("prediction_map", {}).get("went_back") for row in rows(whole)[1::2]]
     assert went_back == [None, 0, 0, 0]  # 16 steps reach no door

@@ -34,7 +34,8 @@ def test_its_actions_are_load_policys(tmp_path, monkeypatch, case):
     last = fit(tmp_path, *CASES[case]) / "checkpoints" / "last.ckpt"
     saved = torch.load(last)
     for name, weight in saved["state_dict"].items():  # so that memory and noise decide actions
-        weight += torch.randn(weight.shape) * ("actor" in name)
+        if "actor" in name and name.endswith(("weight", "bias")):
+            weight += torch.randn(weight.shape)
     torch.save(saved, last)
     assert main(["export", str(tmp_path), "--task=-1", "--seed=3"]) == 0
     files = {"dreamer-lit.json": ""}

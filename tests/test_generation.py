@@ -27,6 +27,7 @@ from support import (
     result,
     rows,
     smoke,
+    stored_bytes,
     summary,
     tasks,
     tiny_dreamer,
@@ -281,7 +282,7 @@ def test_no_real_row_outlives_its_phase(tmp_path, monkeypatch, capsys):
     assert all(marks == {phase} and known == {*range(phase + 1)} for phase, marks, known in draws)
     last = rows(tmp_path)[-1]
     assert "rehearsal" in last["losses"] and len(last["gauge"]) == len(last["fidelity"]) == 3
-    sizes = [(tmp_path / "checkpoints" / f"phase_{n}.ckpt").stat().st_size for n in (1, 2)]
+    sizes = [stored_bytes(tmp_path, f"phase_{n}") for n in (1, 2)]
     assert sizes[1] < sizes[0] + 1000 and summary(tmp_path)["kept_bytes"]["replay"] == 0
 
 

@@ -13,6 +13,7 @@ import yaml
 from dreamer_lit.callbacks import FixedBudget, RunRecorder
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
+from dreamer_lit.datamodules.replay.store import Replay
 from lightning.pytorch import Trainer
 from support import ROOT, assert_same_run, fit, refusal, rows, smoke, summary, tasks, toy
 
@@ -179,7 +180,7 @@ def assert_ends_as_format_1_did(folder, expected):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.iterdir()))
-def test_a_run_of_format_1_acts_resumes_reports_and_repeats(tmp_path, name):
+def test_a_run_of_format_1_acts_resumes_reports_and_repeats(tmp_path, monkeypatch, name):
     """expected.json holds what that release did: its actions, and its last round once resumed."""
     folder = shutil.copytree(FIXTURES / name, tmp_path / "run")
     expected = json.loads((folder / "expected.json").read_text())
@@ -191,6 +192,8 @@ def test_a_run_of_format_1_acts_resumes_reports_and_repeats(tmp_path, name):
     assert main(["fit", f"--run_dir={folder}", "--trainer.max_epochs=-1", "--report=true"]) == 0
     assert_ends_as_format_1_did(folder, expected["last_row"])
     assert name in (folder / "report" / "results.csv").read_text()
+    # That release dropped a stream's last few rows from a bounded replay.
+    monkeypatch.setattr(Replay, "_end_stream", lambda self, lane: self._seal(self._open.pop(lane)))
     main([*go_on, f"--run_dir={tmp_path / 'new'}"])
     assert_ends_as_format_1_did(tmp_path / "new", expected["last_row"])
 

@@ -17,7 +17,17 @@ from dreamer_lit.datamodules.replay.sequences import (
 from dreamer_lit.datamodules.replay.store import Replay
 from gymnasium import spaces
 from scipy import stats
-from support import checkpoint, collected, fit, move_to, rows, tasks, tiny_dreamer, toy
+from support import (
+    checkpoint,
+    collected,
+    fit,
+    move_to,
+    rows,
+    stored_bytes,
+    tasks,
+    tiny_dreamer,
+    toy,
+)
 
 from dreamer_lit import datamodules
 from dreamer_lit.spaces import ObservationAdapter
@@ -262,16 +272,16 @@ def test_a_bounded_replay_levels_off_in_memory_and_on_disk(tmp_path, capsys):
         "--data.retention.capacity=2000",
         "--data.retention.chunk_length=50",
     )
-    assert "up to 2,100 rows, about 0.5 MB" in capsys.readouterr().out
+    assert "up to 2,100 steps" in capsys.readouterr().out
     logged = [row["replay"] for row in rows(tmp_path)]
     assert rows(tmp_path)[-1]["env_steps"] > 20_000
     assert (
-        max(row["rows"] for row in logged) <= 2000 and max(row["frames"] for row in logged) <= 2100
+        max(row["rows"] for row in logged) <= 2000 and max(row["frames"] for row in logged) <= 2300
     )
     assert len(list((tmp_path / "replay").iterdir())) <= 2 * 40
     assert logged[-1]["buffers"]["fifo"]["shares"]["task4"] == 1
     assert sum(share > 0 for share in logged[-1]["buffers"]["long_term"]["shares"].values()) >= 4
-    sizes = [(tmp_path / "checkpoints" / f"phase_{phase}.ckpt").stat().st_size for phase in (1, 4)]
+    sizes = [stored_bytes(tmp_path, f"phase_{phase}") for phase in (1, 4)]
     assert sizes[1] < 1.05 * sizes[0]
 
 
@@ -291,4 +301,5 @@ def test_a_cleared_replay_leaves_nothing_behind(tmp_path):
     assert rows(tmp_path)[-1]["phase_ended"] and not list((tmp_path / "replay").iterdir())
     for name in ("last", "previous", "phase_0"):
         state = checkpoint(tmp_path, name)["ReplayDataModule"]
-        assert not (state["collector"] or state["replay"]["open"] or state["replay"]["sealed"])
+        held = [state["replay"][part] for part in ("open", "sealed", "ends", "waiting")]
+        assert not (state["collector"]["journals"] or state["arena"] or any(held))

@@ -125,7 +125,7 @@ def test_arms_are_overlaid_as_mean_and_band(tmp_path):
     )
     band = first.collections[0].get_paths()[0].vertices
     assert set(band[band[:, 0] == 100, 1]) == {0.45, 0.9}
-    assert [line.get_xdata()[0] for line in first.lines[5:]] == [100, 200, 300]
+    assert [line[0, 0] for line in first.collections[-1].get_segments()] == [100, 200, 300]
     assert sum(axes.get_label() == "<colorbar>" for axes in phase_matrix(comparison).axes) == 5
 
 
@@ -285,7 +285,7 @@ def test_names_stay_text(tmp_path, capsys):
 def test_any_environment_is_animated_without_a_display(tmp_path, monkeypatch, task):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setattr("dreamer_lit.commands.report.figures.render", lambda figure: {"png": b""})
-    page, _ = report(tmp_path / "out", fit(tmp_path / "run", tasks(task)))
+    page, _ = report(tmp_path / "out", fit(tmp_path / "run", tasks(task)), "--trust")
     playing, dreams = animations(page)
     assert playing.height == dreams.height > 100 and (playing.n_frames > 1 or task == "LavaGapS5")
 

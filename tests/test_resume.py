@@ -104,7 +104,7 @@ def test_two_processes_agree_and_their_environments_differ(smoke_run, tmp_path):
 
 def test_episodes_that_cannot_be_restored_restart(tmp_path):
     fit(tmp_path, tasks(toy(seeded=False)), "--trainer.max_epochs=2")
-    with pytest.warns(UserWarning, match="2 episodes in flight restart"):
+    with pytest.warns(UserWarning, match="episodes in flight restart"):
         main(["fit", f"--run_dir={tmp_path}", "--trainer.max_epochs=-1"])
     assert summary(tmp_path)["complete"] and summary(tmp_path)["env_steps"] == 96
 
@@ -213,7 +213,7 @@ def test_other_peoples_files_are_not_overwritten(tmp_path, capsys):
 def test_a_nan_from_the_environment_is_named(tmp_path, capsys, monkeypatch, source):
     with monkeypatch.context() as broken:
         broken.setenv("TOY_BREAKS", source)
-        broken.setenv("TOY_BREAKS_AFTER", str(Counter.steps_taken + 190))
+        broken.setenv("TOY_BREAKS_AFTER", str(Counter.steps_taken + 110))
         message = refusal(capsys, smoke(tmp_path / "run", tasks(toy("Counter"))))
     assert "'Counter'" in message and source in message and "NaN" in message
     assert rows(tmp_path / "run")

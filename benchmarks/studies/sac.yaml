@@ -12,5 +12,6 @@ arms:
         pretrain_updates: 100
         prefill_updates: 100
         weighted: false  # as it ran. With no anchoring, every weight is 1
+      model: {standardise: false}  # as it ran
       evaluation: {episodes: 10, unreached_episodes: null}
       task_switch: {rounds: 2}

@@ -28,6 +28,9 @@ class Replay:
     """Each environment fills an open chunk. A full one is sealed and offered to the retention.
 
     Chunks that would push out others which no update could draw yet wait their turn.
+
+    Attributes:
+        is_trained_on: Whether updates are coming, and so chunks may wait for them.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class Replay:
         self.chunks: dict[int, Chunk] = {}  # every chunk that can be sampled
         self.following: dict[int, int] = {}
         self.files: ChunkFiles | None = None
+        self.is_trained_on = False
         self._open: dict[int, Chunk] = {}  # by lane
         self._episodes: dict[int, int] = {}  # by lane
         self._ends: dict[int, Chunk] = {}  # by lane: the last rows before its open chunk
@@ -96,8 +100,14 @@ class Replay:
             self._pause = updates_left * self._unseen // (self._unseen + len(self._waiting))
         self._unseen, self._pause = 0, max(0, self._pause - 1) if self._waiting else 0
 
+    @property
+    def waiting_portions(self) -> int:
+        """The fewest updates that could see every waiting chunk."""
+        return -(-len(self._waiting) // (self.retention.window or 1))
+
     def _has_room(self) -> bool:
-        return self.retention.window is None or self._unseen < self.retention.window
+        window = self.retention.window
+        return not (self.is_trained_on and window) or self._unseen < window
 
     def end_phase(self) -> bool:
         """Whether the retention dropped rows for the phase's end."""

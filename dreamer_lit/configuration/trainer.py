@@ -28,6 +28,8 @@ _EVALUATION = "Set --evaluation.every, .episodes and .fresh_episodes."
 UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
     "gradient_clip_val": ((None,), "Set the agent's own clip, such as --model.world.clip."),
     "accumulate_grad_batches": ((1,), "Raise --data.batch_size."),
+    # The parser may read 1, which is one batch, as 1.0, which is all.
+    "limit_train_batches": ((None,), "Set --data.steps_per_round and --data.pattern."),
     "overfit_batches": ((0,), "Use --config smoke."),
     "gradient_clip_algorithm": ((None, "norm"), "The agents clip by norm."),
     "val_check_interval": ((None,), _EVALUATION),

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from dreamer_lit.runs.migrations import complete_units
 
-MOST_KNOTS = 48
+MOST_KNOTS, LARGEST = 48, torch.finfo(torch.float32).max
 ROUNDING, DUST = 4 * 2.0**-23, 1e-12  # a spread within these, relative or absolute, is none
 # In rooms, a room being what four spreads of the first task take up after symlog.
 TOO_NARROW, TOO_WIDE, TOO_FAR, OUTGROWN = 0.25, 4.0, 1.0, 8.0
@@ -37,6 +37,7 @@ class Units(nn.Module):
     seen: Tensor
     knots: Tensor
     bends: Tensor
+    is_fixed: Tensor
 
     def __init__(self, width: int, spreads: float = 1.0) -> None:
         super().__init__()
@@ -44,22 +45,22 @@ class Units(nn.Module):
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.full((width,), -1.0))  # 0 once seen, if constant
         self.register_buffer("seen", torch.zeros(2, width))  # the lowest and the highest
-        knots = torch.full((2, width, MOST_KNOTS), torch.inf)  # values, and what they map to
+        knots = torch.full((2, width, MOST_KNOTS), LARGEST)  # values, and what they map to
         knots[..., :2] = torch.arange(2)
         self.register_buffer("knots", knots)
         self.register_buffer("bends", torch.zeros(width, dtype=torch.long))  # knots in use
+        self.register_buffer("is_fixed", torch.tensor(False))
         self.is_bent = False
 
     def fix(self) -> "Units":
         """Leave every value as it is, for good."""
-        self.seen.fill_(torch.inf)
+        self.is_fixed.fill_(True)
         return self
 
     def standardised(self, vector: Tensor) -> Tensor:
         offset = vector - self.centre
         scaled = torch.where(self.spread == 0, offset.sign(), offset / self._unit())
-        largest = torch.finfo(vector.dtype).max
-        return self._bent(vector, scaled, *self.knots).clamp(-largest, largest)
+        return self._bent(vector, scaled, *self.knots).clamp(-LARGEST, LARGEST)
 
     forward = standardised
 
@@ -84,7 +85,7 @@ class Units(nn.Module):
     @torch.no_grad()
     def measure(self, vectors: Tensor, is_new: bool = True) -> None:
         """Make room for one task's values [N, D]. Unless it `is_new`, they may have narrowed."""
-        if self.seen.isinf().any():
+        if self.is_fixed:
             return
         vectors = vectors.cpu().double()
         spread, centre = torch.std_mean(vectors, 0, correction=0)
@@ -138,7 +139,7 @@ class Units(nn.Module):
                 stacklevel=1,
             )
             return
-        self.knots[:, element] = torch.inf
+        self.knots[:, element] = LARGEST
         self.knots[:, element, : len(x)] = torch.tensor(np.array([x, y[distinct]]))
         self.bends[element], self.is_bent = len(x), True
 

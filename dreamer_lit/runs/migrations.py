@@ -48,6 +48,7 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
     config = copy.deepcopy(saved)
     version = check_version(config.pop("format_version", FORMAT_VERSION), source)
     if version <= 2:
+        (config.get("trainer") or {}).pop("limit_train_batches", None)  # it could only be all
         _keep_raw_units(_arguments(config.get("model")))
     if version == 1:
         for flag in _IDLE_FLAGS:
@@ -92,9 +93,8 @@ def complete_units(state: dict[str, Any], prefix: str, own: dict[str, Any], spre
         return
     added = {name: torch.zeros_like(own[name]) for name in ("centre", "seen", "bends")}
     added |= {"spread": torch.full_like(own["spread"], -1), "knots": own["knots"]}
-    if (spread := state.get(f"{prefix}spread")) is None:
-        added["seen"] += torch.inf  # the weights expect raw values
-    else:
+    added["is_fixed"] = torch.tensor(f"{prefix}spread" not in state)  # raw values are expected
+    if (spread := state.get(f"{prefix}spread")) is not None:
         centre, reach = state[f"{prefix}centre"], spreads * spread.clamp(min=0)
         added["seen"] = torch.stack([centre - reach, centre + reach])
         added |= {"centre": centre, "spread": spread.where(spread != 0, 1 / spreads)}
