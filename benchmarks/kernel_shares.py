@@ -30,7 +30,6 @@ KERNELS = {
     "mlp": [(forms.FusedMLP, "forward")],
     "scan": [(forms.FusedRSSM, "scan"), (forms.FusedRSSM, "imagine_step")],
     "dream": [(forms.FusedRSSM, "imagine")],
-    "losses": [(forms.FusedRSSM, "divergences"), (forms.FusedOneHot, "error")],
     "images": [(forms.FusedImageEncoder, "forward"), (forms.FusedImageDecoder, "squared_error")],
 }
 

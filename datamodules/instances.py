@@ -61,9 +61,7 @@ class Instance:
             "slot": self.slot,
             "seeds": torch.tensor(self.seeds, dtype=torch.long),
             "lengths": torch.tensor(self.lengths, dtype=torch.long),
-            "actions": torch.frombuffer(
-                bytearray(zlib.compress(self.actions, 1)), dtype=torch.uint8
-            ),
+            "actions": torch.frombuffer(actions, dtype=torch.uint8),
             "checksum": self.checksum,
         }
 

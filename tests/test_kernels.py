@@ -15,7 +15,6 @@ from dreamer_lit.kernels import forms, fuse, library
 from dreamer_lit.kernels import mlp as mlp_kernel
 from dreamer_lit.networks.actors import ContinuousActor
 from dreamer_lit.networks.architecture import Architecture
-from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.convolutions import ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import mlp
 from dreamer_lit.networks.rssm import RSSM, Bend, State, standard_prior
@@ -177,33 +176,6 @@ def test_image_encoder_and_decoder(side, channels, depth):
     check(decoder, lambda value: [decoder.squared_error(value, images)], value=torch.randn(37, 6))
 
 
-@pytest.mark.parametrize("bits", [False, True])
-def test_symbol_loss(bits):
-    one_hot = OneHot((2, 11, 2, 6) * 9, bits)
-    symbols = (torch.rand(203, 36) * torch.tensor((2, 11, 2, 6) * 9)).byte()
-    logits = torch.randn(203, one_hot.size) * torch.logspace(-2, 2, 203)[:, None]
-    check(one_hot, lambda logits: [one_hot.error(logits, symbols)], logits=logits)
-
-
-@pytest.mark.parametrize(
-    "modes, classes, mix", [(1, 2, 0.01), (3, 18, 0.05), (4, 16, 1e-6), (2, 5, 1)]
-)
-def test_divergences(modes, classes, mix):
-    size = Architecture(40, 24, 5, classes, uniform_mix=mix, prior_modes=modes)
-    rssm = RSSM(3, 6, size, standard_prior)
-    inputs = {"logits": 3 * torch.randn(3, 67, 5, classes), "deter": torch.randn(3, 67, 40)}
-    check(rssm, lambda logits, deter: rssm.divergences(logits.softmax(-1), deter), **inputs)
-
-
-def test_nan_gets_through_the_losses():
-    rssm, one_hot = RSSM(3, 6, Architecture(4, 4, 2, 2), standard_prior), OneHot((3,))
-    fuse(nn.ModuleList([rssm, one_hot]))
-    posterior, deter = torch.full((3, 2, 2), 0.5), torch.zeros(3, 4)
-    posterior[0, 0, 0] = deter[1, 0] = math.nan
-    assert rssm.divergences(posterior, deter)[0].isnan().tolist() == [True, True, False]
-    assert one_hot.error(torch.tensor([[0, math.nan, 0]]), torch.tensor([[0]])).isnan()
-
-
 def test_nan_gets_through():
     net, value = mlp(8, 8, 1, 5, one_hot=4), torch.zeros(3, 8)
     fuse(net)
@@ -222,5 +194,5 @@ def test_wrong_shapes_are_refused():
 
 def test_the_kernels_know_the_code_as_it_stands():
     """After editing a network, bring its kernel in line, and then its digest."""
-    originals = (forms.DENSE, forms.SCAN, forms.DREAM, forms.LOSSES, forms.IMAGES)
+    originals = (forms.DENSE, forms.SCAN, forms.DREAM, forms.IMAGES)
     assert [original.source_digest() for original in originals] == [o.digest for o in originals]

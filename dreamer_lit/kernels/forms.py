@@ -13,12 +13,10 @@ from dreamer_lit.kernels.dream import dream
 from dreamer_lit.kernels.exactness import Original, is_bare, overrides
 from dreamer_lit.kernels.images import DecodingError, Encode
 from dreamer_lit.kernels.library import accepts
-from dreamer_lit.kernels.losses import Divergences, SymbolError
 from dreamer_lit.kernels.mlp import Pass, mlp
 from dreamer_lit.kernels.scan import ScanInputs, ScanSettings, scan
 from dreamer_lit.networks import actors, categorical, convolutions, rssm
 from dreamer_lit.networks.actors import Actor, ContinuousActor, DiscreteActor
-from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.convolutions import ChannelNorm, ImageDecoder, ImageEncoder
 from dreamer_lit.networks.layers import MLP, NORM_EPS, Norm
 from dreamer_lit.networks.rssm import RSSM, Bend, Rows, State
@@ -43,12 +41,6 @@ DREAM = Original(
     "a69c7e045d1d",
     {RSSM: "imagine", DiscreteActor: "act probs", actors: "mixed_probs sample_one_hot gaussian"}
     | {ContinuousActor: "act mean_and_std"},
-)
-LOSSES = Original(
-    "losses",
-    "d55e9954b6b0",
-    {RSSM: "divergences prior _prior_logits _probs", categorical: "mixed_probs kl_to_mixture"}
-    | {OneHot: "forward error", nn.functional: "binary_cross_entropy_with_logits"},
 )
 IMAGES = Original(
     "images",
@@ -162,13 +154,6 @@ class FusedRSSM(RSSM):
         deter, stoch, _ = scan(ScanInputs(projected, starts, noise), settings, prior)
         return torch.cat([starts[None], State(deter, stoch).features]), action
 
-    def divergences(self, posterior: Tensor, deter: Tensor) -> tuple[Tensor, Tensor]:
-        suits = accepts(posterior, deter) and LOSSES.is_in_force()
-        if not suits or overrides(self, "prior", *_STEP_METHODS.split()):
-            return super().divergences(posterior, deter)
-        logits = self.prior_net(deter).float()
-        return Divergences.apply(logits, posterior, self.modes, float(self.uniform_mix))
-
     def _posterior_head(self) -> list[Tensor] | None:
         first, norm, last = self.from_deter, self.posterior_norm, self.to_posterior
         if not (_is_unbiased(first) and _is_norm(norm) and _is_unbiased(last)):
@@ -198,14 +183,6 @@ class FusedRSSM(RSSM):
             return None
         sizes = (hidden, self.deter, self.latents, self.classes, modes)
         return ScanSettings(*sizes, float(uniform_mix), NORM_EPS), weights + head
-
-
-class FusedOneHot(OneHot):
-    def error(self, logits: Tensor, symbols: Tensor) -> Tensor:
-        suits = accepts(logits) and logits.shape == (len(symbols), self.size)
-        if suits and is_bare(self, FusedOneHot) and LOSSES.is_in_force():
-            return SymbolError.apply(logits, *self.places(symbols))
-        return super().error(logits, symbols)
 
 
 def _is_unbiased(layer: Any) -> bool:
@@ -254,7 +231,6 @@ class FusedImageDecoder(ImageDecoder):
 FORMS: dict[type, type] = {
     MLP: FusedMLP,
     RSSM: FusedRSSM,
-    OneHot: FusedOneHot,
     ImageEncoder: FusedImageEncoder,
     ImageDecoder: FusedImageDecoder,
 }
