@@ -17,9 +17,9 @@ from typing import Any
 from dreamer_lit.cli import FitCLI
 from lightning.pytorch import Callback, Trainer
 
-from dreamer_lit.commands.process import prepare_process
 from dreamer_lit.configuration.trainer import tune_torch
 from dreamer_lit.kernels import forms
+from dreamer_lit.process import prepare_process
 
 CHAIN = ["--data.tasks=[DoorKey-5x5, LavaGapS5]", "--data.prefill_steps=2400"]
 CHAIN += ["--data.pretrain_updates=1", "--data.prefill_updates=1", "--evaluation.fresh_episodes=1"]

@@ -16,7 +16,7 @@ from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import Trainer
 
 from dreamer_lit import Dreamer
-from dreamer_lit.commands.process import prepare_process
+from dreamer_lit.process import prepare_process
 
 ROUNDS, STEPS_PER_ROUND = 3, 2400
 SHORT = {

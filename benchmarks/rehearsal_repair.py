@@ -16,9 +16,9 @@ from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import mean_return
 
 from dreamer_lit import Dreamer
-from dreamer_lit.commands.process import prepare_process
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.grading import BestOfSiblings
+from dreamer_lit.process import prepare_process
 from dreamer_lit.randomness import stream
 
 TRIALS, EPISODES, EPISODE_STEPS = 5, 68, 60

@@ -10,9 +10,9 @@ from update_timing import Arrays, time_updates
 
 from dreamer_lit import Batch, Dreamer
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
-from dreamer_lit.commands.process import keep_freed_memory
 from dreamer_lit.configuration.trainer import tune_torch
 from dreamer_lit.dreamer.compiled import CompiledUpdate
+from dreamer_lit.process import keep_freed_memory
 from dreamer_lit.settings import Architecture, BehaviourSettings
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 

@@ -1,25 +1,26 @@
 """One behaviour a file. Any of them can be dropped or replaced."""
 
 from dreamer_lit.callbacks.base import Consolidation, Exploration, RoundCallback
-from dreamer_lit.callbacks.cloning import RealCloning
-from dreamer_lit.callbacks.curiosity import Curiosity
-from dreamer_lit.callbacks.display import ProgressDisplay
-from dreamer_lit.callbacks.evaluation import Evaluation
-from dreamer_lit.callbacks.ewc import EWC
-from dreamer_lit.callbacks.freeze import Freeze
-from dreamer_lit.callbacks.frozen_heads import FrozenHeads
-from dreamer_lit.callbacks.gauge import GradingGauge
-from dreamer_lit.callbacks.generated_rehearsal import GeneratedRehearsal
-from dreamer_lit.callbacks.loss_term import LossTerm
-from dreamer_lit.callbacks.plan2explore import Plan2Explore
-from dreamer_lit.callbacks.prediction_map import PredictionMap
-from dreamer_lit.callbacks.probe import Probe
-from dreamer_lit.callbacks.recorder import RunRecorder
-from dreamer_lit.callbacks.rehearsal import BoundaryFreeRehearsal, DreamRehearsal, Rehearsal
-from dreamer_lit.callbacks.reviewer import Reviewer, ReviewReward
-from dreamer_lit.callbacks.synthetic_rehearsal import SyntheticRehearsal
-from dreamer_lit.callbacks.task_switch import FixedBudget, TaskSwitch, UntilCompetent
-from dreamer_lit.callbacks.transfer import WorldModelTransfer
+from dreamer_lit.callbacks.diagnoses.gauge import GradingGauge
+from dreamer_lit.callbacks.diagnoses.prediction_map import PredictionMap
+from dreamer_lit.callbacks.diagnoses.probe import Probe
+from dreamer_lit.callbacks.loop.display import ProgressDisplay
+from dreamer_lit.callbacks.loop.evaluation import Evaluation
+from dreamer_lit.callbacks.loop.recorder import RunRecorder
+from dreamer_lit.callbacks.loop.task_switch import FixedBudget, TaskSwitch, UntilCompetent
+from dreamer_lit.callbacks.methods.cloning import RealCloning
+from dreamer_lit.callbacks.methods.curiosity import Curiosity
+from dreamer_lit.callbacks.methods.ewc import EWC
+from dreamer_lit.callbacks.methods.freeze import Freeze
+from dreamer_lit.callbacks.methods.frozen_heads import FrozenHeads
+from dreamer_lit.callbacks.methods.generated.rehearsal import GeneratedRehearsal
+from dreamer_lit.callbacks.methods.loss_term import LossTerm
+from dreamer_lit.callbacks.methods.plan2explore import Plan2Explore
+from dreamer_lit.callbacks.methods.rehearsal import BoundaryFreeRehearsal, DreamRehearsal, Rehearsal
+from dreamer_lit.callbacks.methods.reset import Reset
+from dreamer_lit.callbacks.methods.reviewer import Reviewer, ReviewReward
+from dreamer_lit.callbacks.methods.synthetic_rehearsal import SyntheticRehearsal
+from dreamer_lit.callbacks.methods.transfer import WorldModelTransfer
 
 __all__ = [
     "EWC",
@@ -41,6 +42,7 @@ __all__ = [
     "ProgressDisplay",
     "RealCloning",
     "Rehearsal",
+    "Reset",
     "ReviewReward",
     "Reviewer",
     "RoundCallback",

@@ -1,5 +1,6 @@
 """Tasks, collection and replay."""
 
+from dreamer_lit.datamodules.batches import Rows
 from dreamer_lit.datamodules.explorers import (
     DiscoveryExplorer,
     Explorer,
@@ -41,6 +42,7 @@ __all__ = [
     "Progress",
     "ReplayDataModule",
     "Retention",
+    "Rows",
     "Sampler",
     "Schedule",
     "Sequential",

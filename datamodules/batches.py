@@ -1,12 +1,12 @@
 """Draws training batches from the replay, and from any sources that callbacks add."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from dreamer_lit.datamodules.replay.samplers import Sampler
 from dreamer_lit.datamodules.replay.sequences import (
-    advice_for,
     anchoring_weights,
     draw_windows,
     long_enough,
@@ -22,6 +22,14 @@ Source = Callable[[int, np.random.Generator], Batch]
 """Gives this many sequences, each of `sequence_length` rows."""
 
 
+class Rows(NamedTuple):
+    """Sequences from elsewhere, which are sampled as their tasks' own rows but never stored."""
+
+    batch: Batch
+    tasks: Sequence[int]  # one for each sequence
+    prefill: Sequence[bool]  # whether each stands for exploring, and not for the agent's play
+
+
 @dataclass
 class BatchDrawer:
     replay: Replay
@@ -29,7 +37,20 @@ class BatchDrawer:
     shape: Batches
     sources: dict[str, tuple[Source, float]] = field(default_factory=dict)
 
-    def add_source(self, name: str, source: Source, share: float) -> None:
+    lent: dict[str, list[int]] = field(default_factory=dict)  # each source's chunks in the replay
+
+    def remove_source(self, name: str) -> None:
+        self.sources.pop(name, None)
+        self.replay.drop_generated(self.lent.pop(name, ()))
+
+    def add_source(self, name: str, source: Source | Rows, share: float | None) -> None:
+        if isinstance(source, Rows) != (share is None):
+            raise InputError(f"The source {name!r} must be Rows, or a function with a share.")
+        if isinstance(source, Rows):
+            self.remove_source(name)
+            self.lent[name] = self.replay.add_generated(*source)
+            return
+        assert share is not None
         require_fraction(share=share)
         sources = self.sources | {name: (source, share)}
         if sum(self._count(share) for _, share in sources.values()) >= self.shape.batch_size:
@@ -95,7 +116,6 @@ class BatchDrawer:
             for window in draw_windows(self.replay, pool, drawn, length, rng, anchored)
         ]
         batch = stack_windows(self.replay, windows, stage, self.shape.burn_in)
-        batch = batch._replace(advice=advice_for(windows))
         if not (anchored and self.shape.weighted):
             return batch
         rates = np.repeat([pool["rewarded"].sum() / pool["rows"].sum() for pool in pools], counts)

@@ -4,11 +4,10 @@ import math
 import os
 from collections import UserList
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from dreamer_lit.datamodules.batches import BatchDrawer, Source
+from dreamer_lit.datamodules.batches import BatchDrawer, Rows, Source
 from dreamer_lit.datamodules.collector import Collector
 from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.episodes import Arena, Exam
@@ -16,6 +15,7 @@ from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
 from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
 from dreamer_lit.datamodules.progress import Clock, Progress
+from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
 from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
@@ -25,6 +25,7 @@ from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
 from dreamer_lit.datamodules.settings import GROUP_OF, GROUPS, Batches, Collection, Images, Prefill
 from dreamer_lit.datamodules.simulators import Simulators
+from dreamer_lit.datamodules.task_defaults import task_defaults
 from dreamer_lit.datamodules.task_functions import TaskSetting, stored_form, stored_tasks
 from dreamer_lit.datamodules.tasks import parse_chain
 from lightning.pytorch import LightningDataModule
@@ -32,12 +33,14 @@ from torch import Tensor
 
 from dreamer_lit.agents.policy import Player
 from dreamer_lit.batch import Batch, Stage
-from dreamer_lit.described import Described, describe
+from dreamer_lit.described import Described, describe, flatten, settled, under
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.randomness import generator, stream
 from dreamer_lit.ranks import Ranks
+from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.spaces import ChainSpaces
 
+Offer = TypeVar("Offer")
 MEASURED_ROWS = 2048
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
@@ -68,7 +71,8 @@ class ReplayDataModule(Described, LightningDataModule):
         single: Any group's settings, one by one, such as `num_envs=4`.
 
     Attributes:
-        exam: How `validate` and `test` play. An `Evaluation` callback sets its own.
+        defaults: By flag name, what stands for any setting that was not given: its own, the agent's
+            or a callback's. They follow from the tasks, or from the checkpoint being resumed.
     """
 
     def __init__(
@@ -93,16 +97,19 @@ class ReplayDataModule(Described, LightningDataModule):
         for name, value in single.items():
             if name not in GROUP_OF:
                 raise TypeError(f"There is no data setting {name!r}.{suggestion(name, GROUP_OF)}")
-            setattr(self, GROUP_OF[name], replace(getattr(self, GROUP_OF[name]), **{name: value}))
+            setattr(
+                self, GROUP_OF[name], settled(getattr(self, GROUP_OF[name]), {}, **{name: value})
+            )
         self.pattern, self.explorer = pattern, explorer
         self.retention, self.sampler = retention, sampler
-        self._check_lengths()
         self.tasks, chain = parse_chain(tasks, wrappers)
-        self._written = (tasks, wrappers)
+        self._written = {"tasks": stored_tasks(tasks), "wrappers": stored_form(wrappers)}
         self.simulators = Simulators(self.tasks, self.images, self.collection, task_label)
         self.phases = schedule.phases(chain)
         self.progress, self.clock = Progress(len(self.phases)), Clock()
-        self.arena, self.exam = Arena(self.simulators), Exam()
+        self.arena = Arena(self.simulators)
+        self.defaults: dict[str, Any] = {}
+        self.takes_defaults = True
         self.last_row: dict[str, Any] = {}
         self.replay_was_cleared = False
         self._budgets: list[int] | None = None
@@ -119,9 +126,23 @@ class ReplayDataModule(Described, LightningDataModule):
 
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
-        tasks, wrappers = self._written
-        given |= {"tasks": stored_tasks(tasks), "wrappers": stored_form(wrappers)}
-        return given | {group: describe(getattr(self, group)) for group in GROUPS}
+        return given | self._written | {x: describe(getattr(self, x)) for x in (*GROUPS, "pattern")}
+
+    def _offered(self, name: str, kind: type[Offer]) -> Offer | None:
+        """What a callback holds under this name. It stays that callback's own."""
+        callbacks = self.trainer.callbacks if self.trainer else ()  # type: ignore[attr-defined]
+        held = (getattr(callback, name, None) for callback in callbacks)
+        return next((each for each in held if isinstance(each, kind)), None)
+
+    @property
+    def exam(self) -> Exam:
+        """How `validate` and `test` play: as an `Evaluation` callback does, if there is one."""
+        return self._offered("exam", Exam) or Exam()
+
+    @property
+    def run_folder(self) -> RunFolder | None:
+        """A `RunRecorder`'s."""
+        return self._offered("run_folder", RunFolder)
 
     def make_environment(self, task: int, **extra: Any) -> Environment:
         """One in this process."""
@@ -144,18 +165,44 @@ class ReplayDataModule(Described, LightningDataModule):
         """Serve an agent that has these spaces already. Any replay so far is dropped."""
         self.simulators.fit_to(spaces)
         if hasattr(self, "replay"):
-            files = self.replay.files
             self._make_replay()
-            self.replay.files = files
 
     def setup(self, stage: str = "fit") -> None:
         """Check the whole chain, and make the replay."""
         self.simulators.ranks = Ranks.of(self.trainer)
-        if hasattr(self, "replay"):
-            return
-        if built := self.trainer and getattr(self.trainer.lightning_module, "spaces", None):
+        agent, is_ready = self.trainer and self.trainer.lightning_module, hasattr(self, "replay")
+        if not is_ready and (built := getattr(agent, "spaces", None)):
             self.fit_to(built)
-        self.seed = self.ranks.gather(int(os.environ.get("PL_GLOBAL_SEED", 0)))[0]
+        has_changed = False
+        if agent and self.takes_defaults and not (is_ready and self.replay.chunks):
+            sizes = (self.collection.num_envs, self.batches.sequence_length)
+            family, self.takes_defaults = getattr(agent, "family", None), False
+            has_changed = self._take(task_defaults(family, self.tasks, lambda: self.spaces, *sizes))
+        if has_changed or not is_ready:
+            self._prepare(stage)
+
+    def _take(self, defaults: dict[str, Any]) -> bool:
+        """Returns whether any of its own settings changed."""
+        self.defaults, before = self.defaults | defaults, self.settings()
+        for name in GROUPS:
+            setattr(self, name, settled(getattr(self, name), under(f"data.{name}", defaults)))
+        self.simulators.collection, self.simulators.images = self.collection, self.images
+        steps = defaults.get("data.pattern.steps_per_update")
+        if (
+            steps
+            and type(self.pattern) is Interleaved
+            and not self.pattern.was_given("steps_per_update")
+        ):
+            self.pattern = Interleaved()
+            self.pattern.steps_per_update = steps
+            self.pattern.settle("steps_per_update", steps)
+        return self.settings() != before
+
+    def _prepare(self, stage: str) -> None:
+        self._check_lengths()
+        if not hasattr(self, "seed"):
+            self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        self.seed = self.ranks.gather(self.seed)[0]
         with stream(self.seed, "trial") as rng:
             frames = self.simulators.try_out(rng)
         self._make_replay()
@@ -272,9 +319,17 @@ class ReplayDataModule(Described, LightningDataModule):
                 vectors = batch.frames["vector"][batch.frame_index.flatten()]
                 yield vectors, age == 0 or len(self.current_tasks) > 1
 
-    def add_source(self, name: str, source: Source, share: float) -> None:
-        """Fill this share of each training batch by `source(count, rng)`. 0 stops that."""
+    def add_source(self, name: str, source: Source | Rows, share: float | None = None) -> None:
+        """Train on rows from elsewhere, in place of any earlier source of this name.
+
+        `source(count, rng)` fills its `share` of each training batch. `Rows` have no share of their
+        own: until the phase ends, the sampler and every callback draw them as their tasks' rows.
+        """
         self.drawer.add_source(name, source, share)
+
+    def remove_sources(self, *names: str) -> None:
+        for name in names:
+            self.drawer.remove_source(name)
 
     def train_dataloader(self) -> Round:
         parts = (self._start_round, self.collector, self.sample, self.progress, self.clock)
@@ -361,17 +416,34 @@ class ReplayDataModule(Described, LightningDataModule):
             "progress": self.progress.state_dict() | seconds,
             "replay": self.replay.state_dict(),
             "collector": self.collector.state_dict(),
+            "spaces": self.spaces.to_dict(),
+            "defaults": self.defaults
+            | dict(flatten(self.settings() | {"tasks": None, "wrappers": None}, "data")),
             "arena": self.arena.state_dict(),
             "memory": carried and {key: value.cpu() for key, value in carried.items()},
         }
 
+    def _require_same_tasks(self, stored: list[str]) -> None:
+        """The replay knows its tasks by their places."""
+        names = [task.name for task in self.tasks]
+        if names[: len(stored)] != stored:
+            raise InputError(
+                f"A resumed run cannot change data.tasks ({stored} to {names}); tasks can only be "
+                "added at the end."
+            )
+
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self.trainer is not None and self.trainer.state.fn != "fit":
             return  # playing needs no replay
-        saved = state_dict["progress"]
+        stored = ChainSpaces.from_dict(state_dict["spaces"])
+        self._require_same_tasks([task.name for task in stored.tasks])
+        if self._take(state_dict["defaults"]) or self.simulators.trained_on is None:
+            self.fit_to(stored)
+        saved, folder = state_dict["progress"], self.run_folder
         self.progress.load_state_dict(saved)
         self.clock = Clock(saved["seconds"], saved["seconds_by_part"])
-        self.replay.load_state_dict(state_dict["replay"])
+        files = ChunkFiles(folder.replay) if folder else None
+        self.replay.load_state_dict(state_dict["replay"], files)
         self.collector.load_state_dict(state_dict["collector"])
         self.arena.load_state_dict(state_dict["arena"])
         self.collector.policy_state = state_dict["memory"]

@@ -35,6 +35,7 @@ class Progress:
 
     Attributes:
         record: Extra entries for this round's row of metrics.jsonl.
+        notes: What one callback tells any other within a round, and is not logged.
     """
 
     __slots__ = (
@@ -43,6 +44,7 @@ class Progress:
         "_position",
         "_returns",
         "_updates_due",
+        "notes",
         "phases",
         "record",
     )
@@ -54,6 +56,7 @@ class Progress:
 
     def _open_round(self) -> None:
         self.record: dict[str, Any] = {}
+        self.notes: dict[str, Any] = {}
         self._returns: dict[str, float] = {}
         self._asked_to_end, self._updates_due = False, 0
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, fields
 
+from dreamer_lit.described import group
 from dreamer_lit.errors import InputError, require_at_least, require_non_negative, require_positive
 
 IMAGE_SIZES = (8, 16, 32, 64, 128, 256)
 
 
+@group
 @dataclass
 class Collection:
     """How environments are stepped.
@@ -28,6 +30,7 @@ class Collection:
         require_non_negative(workers=self.workers)
 
 
+@group
 @dataclass
 class Prefill:
     """The round that opens a phase, in which the explorer acts.
@@ -49,6 +52,7 @@ class Prefill:
         require_positive(prefill_updates=self.prefill_updates)
 
 
+@group
 @dataclass
 class Batches:
     """The shape of a training batch.
@@ -73,6 +77,7 @@ class Batches:
         require_non_negative(burn_in=self.burn_in)
 
 
+@group
 @dataclass
 class Images:
     """How pictures reach the agent.
@@ -92,4 +97,10 @@ class Images:
 
 GROUPS = {"collection": Collection, "prefill": Prefill, "batches": Batches, "images": Images}
 # No two groups share a name, so a setting can be given without its group.
-GROUP_OF = {field.name: group for group, kind in GROUPS.items() for field in fields(kind)}
+GROUP_OF = {field.name: name for name, kind in GROUPS.items() for field in fields(kind)}
+
+
+def full_name(key: str) -> str:
+    """`data.num_envs` is short for `data.collection.num_envs`."""
+    section, _, name = key.partition(".")
+    return f"data.{GROUP_OF[name]}.{name}" if section == "data" and name in GROUP_OF else key

@@ -1,8 +1,11 @@
 """Tasks that a function makes, and how a config stores them."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pkgutil import resolve_name
+from types import CodeType, FunctionType
 from typing import Any
 
 import gymnasium
@@ -12,6 +15,7 @@ from dreamer_lit.errors import InputError
 
 TaskSetting = str | dict[str, Any] | Callable[..., gymnasium.Env]
 CALL = "()"  # ends the id of a task that a function makes, as in my_envs:make()
+DEEPEST = 10
 
 
 def as_mapping(setting: TaskSetting) -> tuple[dict[str, Any], Any]:
@@ -66,4 +70,36 @@ def stored_form(written: Any) -> Any:
 
 
 def stored_tasks(settings: Sequence[TaskSetting]) -> list[Any]:
-    return stored_form([{"id": x} if callable(x) else x for x in with_names(settings)])
+    """A function that has no import path is told from others by a digest of what it does."""
+
+    def marked(setting: TaskSetting) -> TaskSetting:
+        given, maker = as_mapping(setting)
+        if maker is None:
+            return setting
+        is_nameless = given["id"].startswith("__main__:") or "<" in given["id"]
+        digest = is_nameless and hashlib.sha256(ascii(_essence(maker)).encode()).hexdigest()[:12]
+        return given | ({"code": f"sha256:{digest}"} if digest else {})
+
+    return stored_form([marked(setting) for setting in with_names(settings)])
+
+
+def _essence(value: Any, depth: int = 0) -> Any:
+    """What a function's results follow from, as far as that can be written down."""
+    inner = partial(_essence, depth=depth + 1)
+    if depth > DEEPEST:
+        return None
+    if isinstance(value, partial):
+        return inner([value.func, value.args, value.keywords])
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, inner(value.co_consts)
+    if isinstance(value, FunctionType) and (
+        not depth or value.__module__ == "__main__" or "<" in value.__qualname__
+    ):
+        reads = inspect.getclosurevars(value)
+        given = (value.__defaults__, value.__kwdefaults__, reads.nonlocals, reads.globals)
+        return inner([value.__code__, *given])
+    if isinstance(value, Mapping):
+        return sorted((str(key), ascii(inner(x))) for key, x in value.items())
+    if isinstance(value, list | tuple):
+        return list(map(inner, value))
+    return getattr(value, "__qualname__", None) or describe(value)

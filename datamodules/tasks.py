@@ -43,6 +43,7 @@ class Task:
     Attributes:
         stateless: Whether each episode follows from its seed and actions alone. Episodes are then
             played side by side. By default, that is assumed of the suites' own classes only.
+        code: In a stored config, a digest of a function that has no import path.
         maker: The function that makes it, if it has no registered id.
     """
 
@@ -55,6 +56,7 @@ class Task:
     time_limit: int | None = None
     wrappers: tuple[Wrapper, ...] = ()
     stateless: bool | None = None
+    code: str | None = None
     maker: Callable[..., gymnasium.Env] | None = None
 
     def make(self, as_declared: bool = False, /, **extra: Any) -> gymnasium.Env:
@@ -105,6 +107,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "action_repeat": ((int,), "a whole number"),
     "time_limit": ((int, type(None)), "a whole number or null"),
     "stateless": ((bool, type(None)), "true, false or null"),
+    "code": ((str,), "text"),
 }
 
 

@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from dreamer_lit.agents.base import Agent
     from dreamer_lit.agents.loading import load_agent, load_policy
     from dreamer_lit.agents.policy import Policy
+    from dreamer_lit.agents.router import Router
     from dreamer_lit.batch import Batch, Transitions
     from dreamer_lit.commands.saved_run import load_environment
     from dreamer_lit.dreamer.module import Dreamer
-    from dreamer_lit.dreamer.router import Router
+    from dreamer_lit.experiment.run import Experiment
     from dreamer_lit.sac.module import SAC
     from dreamer_lit.tdmpc.module import TDMPC
     from dreamer_lit.tdmpc.pets import PETS
@@ -30,6 +31,7 @@ __all__ = [
     "Agent",
     "Batch",
     "Dreamer",
+    "Experiment",
     "InputError",
     "Policy",
     "Router",
@@ -45,9 +47,10 @@ _HOMES = {
     "Agent": "agents.base",
     "Batch": "batch",
     "Dreamer": "dreamer.module",
+    "Experiment": "experiment.run",
     "PETS": "tdmpc.pets",
     "Policy": "agents.policy",
-    "Router": "dreamer.router",
+    "Router": "agents.router",
     "SAC": "sac.module",
     "TDMPC": "tdmpc.module",
     "Transitions": "batch",

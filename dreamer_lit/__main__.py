@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pkgutil import resolve_name
 
-from dreamer_lit.commands.process import prepare_process, short_errors
-from dreamer_lit.commands.signals import stopping_on_sigterm, watched
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.process import prepare_process, short_errors
 from dreamer_lit.runs.versions import __version__
+from dreamer_lit.signals import stopping_on_sigterm, watched
 
 SWITCH = ("true", "false")
 TRUST = "With --trust, a stored run may import and call any code that it names."
@@ -48,11 +48,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options, trusts = _without_trust(options)
         with trusting("all" if trusts else None):
             if command in ("fit", "validate", "test"):
-                from dreamer_lit.cli import FitCLI
+                from dreamer_lit.configuration.layers import parse_layers
+                from dreamer_lit.experiment.run import Experiment
 
                 prepare_process()
-                cli = FitCLI(options, command)
-                cli.fit() if command == "fit" else cli.play(command)
+                experiment = Experiment(*parse_layers(options), command=command)
+                experiment.fit() if command == "fit" else experiment.play(command)
             else:
                 _run_function(command, options, trusts)
     return 0

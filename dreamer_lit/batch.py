@@ -1,5 +1,6 @@
 """What the DataModule hands to an agent."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -50,16 +51,21 @@ class Batch(NamedTuple):
     burn_in: "Batch | None" = None  # the rows just before these, which only set the memory
     weight: Tensor | None = None  # [T, B]: undoes a skew in how the sequences were drawn
     largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
-    advice: Tensor | None = None  # [T, B, A]: what a teacher would do next, or NaN
+    extras: dict[str, Tensor] | None = None  # [T, B, ...]: a source's own columns; NaN elsewhere
 
-    @property
-    def _rows(self) -> tuple[str, ...]:
-        return (*_ROWS, *(name for name in ("weight", "advice") if getattr(self, name) is not None))
+    def _with_rows(self, change: Callable[[Tensor], Tensor], **others: Any) -> "Batch":
+        """The same change to every column."""
+        names = _ROWS if self.weight is None else (*_ROWS, "weight")
+        extras = self.extras and {name: change(x) for name, x in self.extras.items()}
+        rows: Any = {name: change(getattr(self, name)) for name in names}
+        return self._replace(extras=extras, **rows | others)
 
-    @property
-    def is_advised(self) -> Tensor:
-        """[T, B] bool."""
-        return torch.zeros_like(self.first) if self.advice is None else ~self.advice[..., 0].isnan()
+    def transitions(self, states: Tensor) -> Transitions:
+        """Each two adjacent rows as a step, given a state [T, B, ...] for each row."""
+        taken = ~self.first[1:] * (1.0 if self.weight is None else self.weight[1:])
+        steps = (states[:-1], self.action[1:], self.reward[1:], states[1:], self.terminal[1:])
+        weight = taken / taken.sum().clamp(min=1e-6)
+        return Transitions(*(part.flatten(0, 1) for part in (*steps, weight)))
 
     def observations(self) -> Frames:
         """One observation a row: [T, B, ...]."""
@@ -75,13 +81,12 @@ class Batch(NamedTuple):
 
     def sequence(self, index: int) -> "Batch":
         """One of the sequences, with its own frames alone."""
-        rows: Any = {name: getattr(self, name)[:, index : index + 1] for name in self._rows}
-        return self._replace(burn_in=self.burn_in and self.burn_in.sequence(index), **rows).dense()
+        burn_in = self.burn_in and self.burn_in.sequence(index)
+        return self._with_rows(lambda x: x[:, index : index + 1], burn_in=burn_in).dense()
 
     def head(self, count: int) -> "Batch":
         """The first rows of every sequence, with their own frames alone."""
-        rows: Any = {name: getattr(self, name)[:count] for name in self._rows}
-        return self._replace(**rows).dense()
+        return self._with_rows(lambda x: x[:count]).dense()
 
     def join(self, other: "Batch") -> "Batch":
         """These sequences, then the other's. If it has no burn-in, its memory starts afresh."""
@@ -90,17 +95,22 @@ class Batch(NamedTuple):
         theirs = other._replace(frame_index=other.frame_index + count)
         if theirs.weight is None:
             theirs = theirs._replace(weight=torch.ones_like(other.reward))
-        if theirs.advice is None:
-            theirs = theirs._replace(advice=torch.full_like(other.action, torch.nan))
-        rows: Any = {
-            name: torch.cat([getattr(self, name), getattr(theirs, name)], 1) for name in self._rows
+        names = _ROWS if self.weight is None else (*_ROWS, "weight")
+        rows: Any = {x: torch.cat([getattr(self, x), getattr(theirs, x)], 1) for x in names}
+        extras = {
+            name: torch.cat([part._extra(name, like) for part in (self, other)], 1)
+            for name, like in ((self.extras or {}) | (other.extras or {})).items()
         }
         burn_in = self.burn_in and self.burn_in.join(other.burn_in or other._lead_in(self.burn_in))
-        return self._replace(frames=frames, burn_in=burn_in, **rows)
+        return self._replace(frames=frames, burn_in=burn_in, extras=extras or None, **rows)
+
+    def _extra(self, name: str, like: Tensor) -> Tensor:
+        absent = like.new_full((*self.first.shape, *like.shape[2:]), torch.nan)
+        return (self.extras or {}).get(name, absent)
 
     def _lead_in(self, like: "Batch") -> "Batch":
-        rows: Any = {name: getattr(self, name)[[0] * len(like.first)] for name in self._rows}
-        return self._replace(**rows | {"first": torch.ones_like(rows["first"])})
+        repeated = self._with_rows(lambda x: x[[0] * len(like.first)])
+        return repeated._replace(first=torch.ones_like(repeated.first))
 
     def to(self, device: torch.device) -> "Batch":
         """Stage the batch on a device, through pinned memory so that the host does not wait."""
@@ -113,6 +123,5 @@ class Batch(NamedTuple):
             return tensor.to(device)
 
         frames = {key: move(value) for key, value in self.frames.items()}
-        rows: Any = {name: move(getattr(self, name)) for name in self._rows}
-        moved = self._replace(frames=frames, burn_in=None, **rows).dense()
+        moved = self._with_rows(move, frames=frames, burn_in=None).dense()
         return moved._replace(burn_in=self.burn_in and self.burn_in.to(device))

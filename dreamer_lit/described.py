@@ -3,13 +3,15 @@
 import dataclasses
 import inspect
 import sys
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import partial, wraps
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from dreamer_lit.errors import InputError
 
 UNSAVED = "<cannot be saved>"
+Group = TypeVar("Group")
 
 
 class Described:
@@ -22,16 +24,76 @@ class Described:
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as primitives."""
+        return describe(self._arguments(with_defaults=True))
+
+    def was_given(self, name: str) -> bool:
+        return name in self._arguments(with_defaults=False)
+
+    def settle(self, name: str, value: Any) -> None:
+        """From now on, say that an argument which was not given had this value."""
+        vars(self).setdefault("_settled", {})[name] = value
+
+    def _arguments(self, with_defaults: bool) -> dict[str, Any]:
         arguments, named = vars(self)["_constructed_with"]
         signature = inspect.signature(type(self).__init__)
         bound = signature.bind_partial(self, *arguments, **named)
-        bound.apply_defaults()
+        if with_defaults:
+            bound.apply_defaults()
         given: dict[str, Any] = {}
         for name, value in list(bound.arguments.items())[1:]:
             kind = signature.parameters[name].kind
             if kind is not inspect.Parameter.VAR_POSITIONAL:
                 given |= value if kind is inspect.Parameter.VAR_KEYWORD else {name: value}
-        return describe(given)
+        return given | vars(self).get("_settled", {}) if with_defaults else given
+
+
+def group(kind: type[Group]) -> type[Group]:
+    """Has a dataclass of settings remember which it was given. `settled` fills in the others."""
+    construct: Any = kind.__init__
+    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+
+    @wraps(construct)
+    def remembering(self: Any, *arguments: Any, **named: Any) -> None:
+        construct(self, *arguments, **named)
+        self._given = {*names[: len(arguments)], *named}
+
+    kind.__init__ = remembering  # type: ignore[method-assign]
+    return kind
+
+
+def is_group(value: Any) -> bool:
+    return dataclasses.is_dataclass(value) and hasattr(value, "_given")
+
+
+def settled(settings: Group, defaults: Mapping[str, Any], **given: Any) -> Group:
+    """A copy of a group with `given`, and with `defaults` for whatever it was not given."""
+    old: Any = settings
+    open_names = {field.name for field in dataclasses.fields(old)} - old._given
+    filled = {name: defaults[name] for name in open_names & defaults.keys()}
+    new = dataclasses.replace(old, **{k: _hashable(v) for k, v in filled.items()} | given)
+    new._given = old._given | given.keys()
+    return new
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Leaves by their flag's name: `a.init_args.b` is `a.b`, and `a.class_path` is `a`."""
+    for key, value in settings.items():
+        parts = [prefix, *str(key).split(".")]
+        name = ".".join(part for part in parts if part not in ("", "init_args", "class_path"))
+        if isinstance(value, dict):
+            yield from flatten(value, name)
+        else:
+            yield name, value
+
+
+def under(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
+    """Of settings by their flags' names, those within one section, by the rest of their names."""
+    start = f"{prefix}."
+    return {key.removeprefix(start): x for key, x in named.items() if key.startswith(start)}
 
 
 def public_path(kind: Any) -> str:

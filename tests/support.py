@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import signal
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import yaml
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
-from dreamer_lit.datamodules.settings import GROUP_OF
+from dreamer_lit.datamodules.settings import GROUP_OF, full_name
 
 from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
-from dreamer_lit.configuration.layers import flatten, full_name
+from dreamer_lit.described import flatten
 from dreamer_lit.settings import Architecture, BehaviourSettings
 
 ROOT = Path(__file__).parent.parent
@@ -42,9 +43,10 @@ def tasks(*entries):
 
 
 def smoke(folder, *arguments):
-    """A new run rehearses unless it is told otherwise, so that tests cover that too."""
+    """A new Dreamer rehearses unless it is told otherwise, so that tests cover that too."""
     is_new = not Path(folder, "config.yaml").exists() and "--ckpt_path" not in str(arguments)
-    method = ["--config=dream_rehearsal"] * is_new
+    is_dreamer = not re.search(r"=(sac|pets|tdmpc|SAC|PETS|TDMPC)\b", str(arguments))
+    method = ["--config=dream_rehearsal"] * (is_new and is_dreamer)
     return ["fit", "--config=smoke", "--report=false", f"--run_dir={folder}", *method, *arguments]
 
 

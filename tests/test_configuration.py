@@ -14,7 +14,8 @@ from dreamer_lit.datamodules.tasks import parse_task
 from support import ROOT, refusal, settings, smoke, stacked, summary
 
 from dreamer_lit.__main__ import main
-from dreamer_lit.configuration.layers import flatten, preset_names
+from dreamer_lit.configuration.layers import preset_names
+from dreamer_lit.described import flatten
 
 SWITCHED_ON = {
     "dream_rehearsal": (

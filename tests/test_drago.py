@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from dreamer_lit.callbacks.reviewer import review_reward, with_priority
+from dreamer_lit.callbacks.methods.reviewer import review_reward, with_priority
 from dreamer_lit.datamodules.suites import dmc, four_rooms
 from gymnasium import spaces
 from support import (

@@ -12,6 +12,9 @@ import numpy as np
 import pytest
 import torch
 from dreamer_lit.callbacks import GeneratedRehearsal
+from dreamer_lit.callbacks.methods.generated.decoding import FrameSampler, sample_outcome
+from dreamer_lit.callbacks.methods.generated.generator import Generator
+from dreamer_lit.callbacks.methods.generated.task_prior import TaskPrior, task_codes
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import mean_return
 from dreamer_lit.datamodules.replay.chunks import Chunk
@@ -39,10 +42,7 @@ from dreamer_lit import Dreamer
 from dreamer_lit.__main__ import main
 from dreamer_lit.batch import Batch
 from dreamer_lit.commands.saved_run import SavedRun
-from dreamer_lit.dreamer.decoding import FrameSampler, sample_outcome
-from dreamer_lit.dreamer.generator import Generator
 from dreamer_lit.metrics.fidelity import in_first_episode, likeness_shares
-from dreamer_lit.networks.task_prior import TaskPrior, task_codes
 from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.settings import Architecture, WorldSettings
 

@@ -14,8 +14,8 @@ from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report.ceiling import ceiling_from
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.runs import find_runs
-from dreamer_lit.configuration.identity import differences, identity
 from dreamer_lit.errors import InputError
+from dreamer_lit.identity import differences, identity
 
 A, B = toy("Counter", "a"), toy("Counter", "b")
 

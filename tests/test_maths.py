@@ -9,7 +9,7 @@ from pytest import approx
 
 from dreamer_lit import Batch, grading
 from dreamer_lit.dreamer.actor_critic import ReturnScale
-from dreamer_lit.dreamer.dreams import Dream, lambda_returns, replayed_returns, step_weights
+from dreamer_lit.dreams import Dream, lambda_returns, replayed_returns, step_weights
 from dreamer_lit.metrics.gauge import grading_quality, outcomes
 from dreamer_lit.networks import categorical
 from dreamer_lit.networks.actors import ContinuousActor

@@ -19,9 +19,9 @@ from support import ROOT, assert_same_run, fit, refusal, rows, smoke, summary, t
 
 from dreamer_lit import TDMPC, Dreamer, load_agent, load_environment, load_policy
 from dreamer_lit.__main__ import main
-from dreamer_lit.configuration.identity import differences, identity
 from dreamer_lit.configuration.trainer import UNSUPPORTED
 from dreamer_lit.described import construct
+from dreamer_lit.identity import differences, identity
 from dreamer_lit.runs.yaml_text import dump_yaml, parse_yaml
 from dreamer_lit.settings import Architecture
 from dreamer_lit.tdmpc.settings import LearnerSettings

@@ -10,8 +10,8 @@ import pytest
 from support import ROOT, refusal, rows, snapshot, summary, toy
 
 from dreamer_lit.__main__ import main
-from dreamer_lit.commands.resuming import changes
 from dreamer_lit.commands.study import read_study
+from dreamer_lit.experiment.resuming import changes
 from dreamer_lit.runs.folder import RunFolder
 
 

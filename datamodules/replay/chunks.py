@@ -44,7 +44,7 @@ class Chunk:
     rows: np.ndarray  # of `row_dtype`; only the first len(frames) are filled
     frames: list[bytes] = field(default_factory=list)
     previous: int = NO_CHUNK  # the chunk that this one continues
-    advice: np.ndarray | None = None  # of a generated chunk alone; see `Batch`
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # a source's own; never stored
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -73,11 +73,12 @@ def stack_windows(
     replay: Replay, windows: Sequence[Window], stage: Stage = "both", burn_in: int = 0
 ) -> Batch:
     """A batch of the windows, with the `burn_in` rows before each."""
+    extras = _extras(windows)
     if not burn_in:
-        return _stack(replay, windows, slice(None), stage)
+        return _stack(replay, windows, slice(None), stage)._replace(extras=extras)
     longer = [_reach_back(replay, window, burn_in) for window in windows]
     batch = _stack(replay, longer, slice(burn_in, None), stage)
-    return batch._replace(burn_in=_stack(replay, longer, slice(burn_in), stage))
+    return batch._replace(burn_in=_stack(replay, longer, slice(burn_in), stage), extras=extras)
 
 
 def _reach_back(replay: Replay, window: Window, count: int) -> Window:
@@ -113,15 +114,16 @@ def _stack(replay: Replay, windows: Sequence[Window], span: slice, stage: Stage)
     return Batch(frames, frame_index, action, reward, first, terminal, stage)
 
 
-def advice_for(windows: Sequence[Window]) -> Tensor | None:
-    """[T, B, A], with NaN for the windows whose chunks have none. None if none has any."""
-    if all(window.chunk.advice is None for window in windows):
-        return None
-    advice = np.full((len(windows), *windows[0].rows["action"].shape), np.nan, np.float32)
+def _extras(windows: Sequence[Window]) -> dict[str, Tensor] | None:
+    """The columns that any of the windows' chunks have beside their rows, with NaN for the rest."""
+    columns: dict[str, np.ndarray] = {}
     for place, (rows, _, chunk, start) in enumerate(windows):
-        if chunk.advice is not None:
-            advice[place] = chunk.advice[start : start + len(rows)]
-    return torch.from_numpy(advice.swapaxes(0, 1))
+        for name, values in chunk.extras.items():
+            if name not in columns:
+                shape = (len(rows), len(windows), *values.shape[1:])
+                columns[name] = np.full(shape, np.nan, np.float32)
+            columns[name][:, place] = values[start : start + len(rows)]
+    return {name: torch.from_numpy(values) for name, values in columns.items()} or None
 
 
 def _by_weight(

@@ -47,7 +47,6 @@ class Replay:
         self.pool = FramePool(observations.frame_dtype.itemsize)
         self.chunks: dict[int, Chunk] = {}  # every chunk that can be sampled
         self.following: dict[int, int] = {}
-        self.files: ChunkFiles | None = None
         self.is_trained_on = False
         self._open: dict[int, Chunk] = {}  # by lane
         self._episodes: dict[int, int] = {}  # by lane
@@ -60,6 +59,7 @@ class Replay:
         self._sealed_catalogue: np.ndarray | None = None
         self._on_disk: set[int] = set()
         self._generated = np.array([], _CATALOGUE)  # their serials lie below NO_CHUNK
+        self._last_lent = NO_CHUNK
 
     @property
     def bounded(self) -> bool:
@@ -139,27 +139,32 @@ class Replay:
                 self._ends[lane] = Chunk(NO_CHUNK, chunk.origin, chunk.rows[end], chunk.frames[end])
             self._open_chunk(chunk.origin, NO_CHUNK if self.bounded else chunk.serial)
 
-    def add_generated(self, batch: Batch, tasks: Sequence[int], prefill: Sequence[bool]) -> None:
-        """Lend it a chunk for each sequence. These are sampled as any other, but never stored."""
+    def add_generated(
+        self, batch: Batch, tasks: Sequence[int], prefill: Sequence[bool]
+    ) -> list[int]:
+        """Lend it a chunk for each sequence. Returns their serials, for `drop_generated`."""
         frames = [self.pool.encode(frame, 0) for frame in self.observations.repack(batch.frames)]
         entries = []
         for lane, index in enumerate(batch.frame_index.T.tolist()):
-            serial = NO_CHUNK - 1 - len(self._generated) - lane
+            self._last_lent = serial = self._last_lent - 1
             rows = np.zeros(len(index), self.row_dtype)
             for name in ("action", "reward", "first", "terminal"):
                 rows[name] = getattr(batch, name)[:, lane].numpy()
             rows["episode"] = serial * 2**32 + rows["first"].cumsum()
             origin = Origin(lane, tasks[lane], NO_PHASE, prefill[lane])
             self.chunks[serial] = Chunk(serial, origin, rows, [frames[row] for row in index])
-            if batch.advice is not None:
-                self.chunks[serial].advice = batch.advice[:, lane].numpy()
+            extras = (batch.extras or {}).items()
+            self.chunks[serial].extras = {name: x[:, lane].numpy() for name, x in extras}
             entries.append(_entry(self.chunks[serial]))
         self._generated = np.concatenate([self._generated, np.array(entries, _CATALOGUE)])
+        return [entry[0] for entry in entries]
 
-    def drop_generated(self) -> None:
-        for serial in self._generated["serial"].tolist():
+    def drop_generated(self, serials: Sequence[int] | None = None) -> None:
+        held = self._generated["serial"]
+        leaves = np.isin(held, held if serials is None else serials)
+        for serial in held[leaves].tolist():
             del self.chunks[serial]
-        self._generated = self._generated[:0]
+        self._generated = self._generated[~leaves]
 
     def catalogue(self, generated: bool = True) -> np.ndarray:
         """A record for each chunk that can be sampled, in a fixed order.
@@ -217,11 +222,10 @@ class Replay:
             self._entries.pop(serial, None)
             self._sealed_catalogue = None
 
-    def save(self) -> set[int]:
+    def save(self, files: ChunkFiles) -> set[int]:
         """Write the sealed chunks that are not on disk yet. Returns all that are needed there."""
-        assert self.files is not None
         for serial in sorted(self._entries.keys() - self._on_disk):
-            self.files.write(self.chunks[serial])
+            files.write(self.chunks[serial])
         self._on_disk = set(self._entries)
         return set(self._on_disk)
 
@@ -244,11 +248,11 @@ class Replay:
             "retention": self.retention.state_dict(),
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any], files: ChunkFiles | None = None) -> None:
         def embedded(key: str) -> list[Chunk]:
             return [Chunk.from_bytes(t.numpy().tobytes(), "in the checkpoint") for t in state[key]]
 
-        stored = self._read_files(state["on_disk"].tolist())
+        stored = _read(files, state["on_disk"].tolist())
         self._on_disk = {chunk.serial for chunk in stored}
         sealed, still_open = stored + embedded("sealed"), embedded("open")
         present = {chunk.serial for chunk in sealed + still_open}
@@ -267,33 +271,6 @@ class Replay:
         self._next_serial, self._next_episode = state["counters"]
         self.retention.load_state_dict(state["retention"])
 
-    def _read_files(self, serials: list[int]) -> list[Chunk]:
-        """A file that is damaged or missing costs its own rows, and is left where it is."""
-        if not serials:
-            return []
-        if self.files is None:
-            raise InputError("This checkpoint's replay is in its run folder. Add a RunRecorder.")
-        chunks, faults = [], []
-        for serial in serials:
-            try:
-                chunks.append(self.files.read(serial))
-            except NewerFormat:
-                raise
-            except InputError as fault:
-                faults.append(str(fault))
-        if not self.files.folder.is_dir():
-            raise InputError(
-                f"The replay folder {self.files.folder} is missing. Restore it, or go on without "
-                "it by giving --ckpt_path and a new --run_dir."
-            )
-        if faults:
-            warnings.warn(
-                f"{' '.join(faults[:MOST_NAMED])} Going on without the rows of {len(faults)} of "
-                f"{len(serials)} replay files.",
-                stacklevel=1,
-            )
-        return chunks
-
     def _share_frames(self, chunk: Chunk) -> Chunk:
         chunk.frames = [self.pool.hold(frame) for frame in chunk.frames]
         return chunk
@@ -303,3 +280,31 @@ def _entry(chunk: Chunk) -> tuple[int, ...]:
     rewarded = int(np.count_nonzero(chunk.rows["reward"]))
     is_linked, is_generated = chunk.previous != NO_CHUNK, chunk.serial < NO_CHUNK
     return (chunk.serial, len(chunk), rewarded, is_linked, is_generated, *chunk.origin)
+
+
+def _read(files: ChunkFiles | None, serials: list[int]) -> list[Chunk]:
+    """A file that is damaged or missing costs its own rows, and is left where it is."""
+    if not serials:
+        return []
+    if files is None:
+        raise InputError("This checkpoint's replay is in its run folder. Add a RunRecorder.")
+    chunks, faults = [], []
+    for serial in serials:
+        try:
+            chunks.append(files.read(serial))
+        except NewerFormat:
+            raise
+        except InputError as fault:
+            faults.append(str(fault))
+    if not files.folder.is_dir():
+        raise InputError(
+            f"The replay folder {files.folder} is missing. Restore it, or go on without "
+            "it by giving --ckpt_path and a new --run_dir."
+        )
+    if faults:
+        warnings.warn(
+            f"{' '.join(faults[:MOST_NAMED])} Going on without the rows of {len(faults)} of "
+            f"{len(serials)} replay files.",
+            stacklevel=1,
+        )
+    return chunks

@@ -1,20 +1,32 @@
 """The LightningModule that every agent extends."""
 
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from lightning.pytorch import Callback
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dreamer_lit.agents.added import AddedLoss, Compute, Target
 from dreamer_lit.agents.optimising import Optimising
+from dreamer_lit.agents.parts import Part
 from dreamer_lit.agents.policy import Player, Policy, PolicyState
 from dreamer_lit.agents.rounds import RoundLoop, log_figures
 from dreamer_lit.batch import Batch, Frames, Position, Transitions
-from dreamer_lit.described import Described, construct, describe, public_path
+from dreamer_lit.described import (
+    Described,
+    construct,
+    describe,
+    flatten,
+    is_group,
+    public_path,
+    settled,
+    under,
+)
 from dreamer_lit.errors import InputError, TrainingError
 from dreamer_lit.kernels import fuse
 from dreamer_lit.networks.units import Units
@@ -25,11 +37,6 @@ from dreamer_lit.runs.trust import note_as_own, require_trusted, trusting
 from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter, TaskSpaces
 
 
-class AddedLoss(NamedTuple):
-    compute: Callable[[Batch, Tensor], Tensor]
-    optimizer: Optimizer | None
-
-
 def code_of(saved: dict[str, Any]) -> dict[str, Any]:
     """The classes that an agent's description names, as a config would."""
     policy = saved["policy"] and {"class_path": saved["policy"]["class_path"]}
@@ -37,10 +44,15 @@ def code_of(saved: dict[str, Any]) -> dict[str, Any]:
     return {"agent": agent, "policy": policy}
 
 
+def _as_defaults(saved: dict[str, Any]) -> dict[str, Any]:
+    return dict(flatten(saved["settings"] | saved.get("groups", {}), "model"))
+
+
 class Agent(Described, Optimising):
     """Optimises manually, acts as a `Policy`, and stores what is needed to rebuild itself.
 
     Attributes:
+        family: Whose defaults it takes from its tasks.
         transferable: Prefixes of the weights that model the world and no particular task.
         collection_policy: Acts in the agent's place during collection, if a callback sets it.
         evaluation_policy: The same for evaluation. With `to_checkpoint()` and a class method
@@ -49,6 +61,7 @@ class Agent(Described, Optimising):
 
     observations: ObservationAdapter
     actions: ActionAdapter
+    family: ClassVar[str | None] = None
     transferable: tuple[str, ...] = ()
 
     def __init__(self) -> None:
@@ -62,6 +75,24 @@ class Agent(Described, Optimising):
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         return construct(cls, settings)
+
+    def _groups(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if is_group(value)}
+
+    def take_defaults(self, defaults: Mapping[str, Any]) -> None:
+        """By flag name, for whatever it was not given."""
+        own = under("model", defaults)
+        parameters = inspect.signature(type(self).__init__).parameters.values()
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        for name, group in self._groups().items():
+            setattr(self, name, new := settled(group, under(name, own)))
+            if new != group and (takes_any or name in self.settings()):
+                self.settle(name, new)
+                self.hparams[name] = describe(new)
+        for name in own.keys() & self.hparams.keys():
+            if isinstance(own[name], bool | int | float) and not self.was_given(name):
+                self.settle(name, own[name])
+                self.hparams[name] = own[name]
 
     def build_networks(self) -> None:
         """Create the networks for `self.observations` and `self.actions`."""
@@ -88,22 +119,32 @@ class Agent(Described, Optimising):
         """The part that models the environment, if there is one. Added losses train it."""
         return None
 
+    def parts(self) -> dict[Part, list[nn.Module]]:
+        """The networks of each part that it has, which can be frozen or given a loss."""
+        return {} if (model := self.learned_model()) is None else {"world_model": [model]}
+
+    def reinitialise(self, parts: Collection[str]) -> None:
+        """New weights for `world_model`, `behaviour` or both."""
+        raise InputError(f"{type(self).__name__} cannot be reset. Set reset to null.")
+
     def model_log_likelihoods(self, batch: Batch) -> Iterator[Tensor]:
         """One for each sequence of a batch: their squared gradients are the Fisher information."""
         raise NotImplementedError
 
     def add_loss(
-        self,
-        name: str,
-        compute: Callable[[Batch, Tensor], Tensor],
-        optimizer: Optimizer | None = None,
+        self, name: str, compute: Compute, optimizer: Optimizer | None = None, to: Target = "model"
     ) -> None:
-        """Add `compute(batch, states [T, B, F])` to the model's loss, and log it under `name`.
+        """Add `compute(batch, states [T, B, F])` to a part's loss, and log it under `name`.
 
-        `optimizer` steps any weights of the term's own.
+        It may give None while it has nothing to add. `optimizer` steps any weights of its own.
         """
-        self._require_model(f"The loss {name!r}")
-        self.added_losses[name] = AddedLoss(compute, optimizer)
+        if to == "model":
+            self._require_model(f"The loss {name!r}")
+        elif to not in ("actor", "critic") or to not in self.parts():
+            raise InputError(
+                f"The loss {name!r} needs a {to!r}, which {type(self).__name__} lacks."
+            )
+        self.added_losses[name] = AddedLoss(compute, optimizer, to)
 
     def add_reward(self, name: str, compute: Callable[[Transitions], Tensor]) -> None:
         """Add `compute(steps)`, a bonus [N], to the reward that behaviour is learned from."""
@@ -114,17 +155,33 @@ class Agent(Described, Optimising):
         if self.learned_model() is None:
             raise InputError(f"{user} needs a world model, which {type(self).__name__} lacks.")
 
-    def update_model(
-        self, losses: dict[str, Tensor], batch: Batch, states: Tensor, optimizer: str
+    def learn(
+        self,
+        targets: Collection[Target],
+        losses: dict[str, Tensor],
+        optimizer: str,
+        batch: Batch,
+        states: Tensor,
     ) -> dict[str, Tensor]:
-        """One step on the model's own losses and the added ones. Returns them all."""
+        """One step on some parts' own losses and on those added to them. Returns them all."""
         if taken := losses.keys() & self.added_losses.keys():
             raise InputError(f"The agent has its own loss named {min(taken)!r}. Use another name.")
-        added = self.added_losses
-        losses = losses | {name: term.compute(batch, states) for name, term in added.items()}
-        also = [term.optimizer for term in added.values() if term.optimizer]
-        self.optimize(torch.stack(list(losses.values())).sum(), optimizer, also)
+        losses, also = dict(losses), []
+        for name, term in self.added_losses.items():
+            if term.to in targets and (loss := term.compute(batch, states)) is not None:
+                if not term.is_checked:
+                    term.check(name, loss, self.named_optimizers[optimizer], self._weights())
+                losses[name] = loss
+                also += [term.optimizer] if term.optimizer else []
+        first, *others = losses.values()
+        self.optimize(torch.stack([first, *others]).sum() if others else first, optimizer, also)
         return losses
+
+    def _weights(self) -> dict[str, list[Tensor]]:
+        return {
+            part.removeprefix("world_"): [x for module in modules for x in module.parameters()]
+            for part, modules in self.parts().items()
+        }
 
     @torch.no_grad()
     def rewards(self, steps: Transitions) -> Tensor:
@@ -152,21 +209,18 @@ class Agent(Described, Optimising):
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         self.seed, self.ranks = data.seed, data.ranks
         if not hasattr(self, "observations"):
-            self._build_for(data)
+            self.take_defaults(data.defaults)
+            self._build_for(data.spaces)
         elif self.actions != data.actions or not self.observations.matches(data.observations):
             raise InputError("The agent was built for other observations or actions than these.")
         self.spaces = data.spaces
 
-    def _build_for(self, data: Any) -> None:
+    def _build_for(self, spaces: ChainSpaces) -> None:
         with stream(self.seed, "weights"):
-            self.build(data.observations, data.actions, data.spaces.tasks)
+            self.build(spaces.observations, spaces.actions, spaces.tasks)
 
-    def adopt(self, saved: dict[str, Any]) -> bool:
-        """Take over what a resumed agent's weights depend on. Returns whether anything differed."""
-        stored = ChainSpaces.from_dict(saved)
-        if differs := not stored.observations.matches(self.observations):
-            self.trainer.datamodule.fit_to(stored)  # type: ignore[attr-defined]
-        return differs
+    def on_fit_start(self) -> None:
+        self.spaces = self.trainer.datamodule.spaces  # type: ignore[attr-defined]
 
     def configure_callbacks(self) -> list[Callback]:
         return [RoundLoop()]
@@ -197,8 +251,13 @@ class Agent(Described, Optimising):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self._trainer is not None:
             migrate_checkpoint(checkpoint)
-            if "agent" in checkpoint and self.adopt(checkpoint["agent"]):
-                self._build_for(self.trainer.datamodule)  # type: ignore[attr-defined]
+        if self._trainer is not None and (saved := checkpoint.get("agent")):
+            # What a script leaves unsaid is as the checkpoint has it, as on the command line.
+            before, stored = (self._groups(), self.settings()), ChainSpaces.from_dict(saved)
+            self.take_defaults(_as_defaults(saved))
+            is_same = stored.observations.matches(self.observations)
+            if not is_same or before != (self._groups(), self.settings()):
+                self._build_for(stored)
         self.loss_scales.load_state_dict(checkpoint.get("loss_scales", {}))
 
     def description(self) -> dict[str, Any]:
@@ -210,6 +269,7 @@ class Agent(Described, Optimising):
         return {
             "class_path": public_path(type(self)),
             "settings": self.settings(),
+            "groups": describe(self._groups()),  # a subclass may have no argument for them
             **self.spaces.to_dict(),
             "policy": stored,
         }
@@ -249,6 +309,7 @@ class Agent(Described, Optimising):
                 raise InputError(f"{checkpoint_path} holds {stored.__name__}, not {cls.__name__}.")
             kind = stored if issubclass(stored, cls) else cls
         agent = kind.from_settings(saved["settings"] | changes)
+        agent.take_defaults(_as_defaults(saved | {"settings": {}}))
         spaces = ChainSpaces.from_dict(saved)
         with torch.random.fork_rng(devices=[]):
             agent.build(spaces.observations, spaces.actions, spaces.tasks)

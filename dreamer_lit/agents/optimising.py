@@ -1,8 +1,8 @@
 """Manual optimisation in the trainer's precision, for an agent and its callbacks alike."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from lightning.pytorch import LightningModule
@@ -19,8 +19,11 @@ class Optimising(LightningModule):
     """Takes one update for each batch, and has Lightning count it as one step.
 
     Attributes:
-        frozen: Names of optimisers that take no steps.
+        frozen: The parts and the named optimisers that take no steps.
+        optimizer_of: For a part with no optimiser of its own, the name of the one that holds it.
     """
+
+    optimizer_of: ClassVar[dict[str, str]] = {}
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,6 +42,9 @@ class Optimising(LightningModule):
     def update(self, batch: Batch) -> dict[str, Tensor]:
         """Learn from one batch, and return the figures to log."""
         raise NotImplementedError
+
+    def parts(self) -> Mapping[Any, list[nn.Module]]:
+        return {}
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
         return self.update(batch)
@@ -77,12 +83,19 @@ class Optimising(LightningModule):
         if isinstance(optimizer, str):
             if optimizer in self.frozen:
                 return
+            optimizer = self.optimizer_of.get(optimizer, optimizer)
             optimizer = self.named_optimizers[optimizer]
+        # An optimiser may hold several parts, and a callback may have its own for one.
+        still = [module for part in self.frozen for module in self.parts().get(part, ())]
+        fixed = {weight for module in still for weight in module.parameters()}
+        if fixed and all(x in fixed for group in optimizer.param_groups for x in group["params"]):
+            return
         for each in (optimizer, *also):
             each.zero_grad()
         with torch.autocast(self.device.type, enabled=False):
             if self._trainer is None:
                 loss.backward()
+                _drop_gradients(fixed)
                 for each in (*also, optimizer):
                     self._step_alone(each)
             else:
@@ -90,6 +103,7 @@ class Optimising(LightningModule):
                     self.trainer.precision_plugin, optimizer, loss, self.ranks
                 )
                 self.manual_backward(loss)
+                _drop_gradients(fixed)
                 groups = (group for each in (optimizer, *also) for group in each.param_groups)
                 self.ranks.average_gradients([p for group in groups for p in group["params"]])
                 for each in also:  # first, since the trainer's step moves the scale
@@ -154,6 +168,11 @@ class Optimising(LightningModule):
         vars(plugin)["scaler"] = None  # it refuses a step with no gradients
         self._step_in_trainer(optimizer)
         vars(plugin)["scaler"] = scaler
+
+
+def _drop_gradients(weights: Iterable[Tensor]) -> None:
+    for weight in weights:
+        weight.grad = None
 
 
 def _clip(weights: list[Tensor], limit: float) -> None:

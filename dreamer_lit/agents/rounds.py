@@ -6,11 +6,14 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.strategies import DDPStrategy
 
-from dreamer_lit.described import Described, describe
+from dreamer_lit.agents.memories import Memories
+from dreamer_lit.agents.slots import as_settings, in_order, only_records
+from dreamer_lit.described import describe
 from dreamer_lit.errors import InputError
+from dreamer_lit.randomness import stream
 from dreamer_lit.runs.migrations import migrate_checkpoint
 from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION
@@ -41,12 +44,30 @@ def _data(trainer: Trainer) -> Any:
     return trainer.datamodule  # type: ignore[attr-defined]
 
 
+def _callbacks(trainer: Trainer) -> list[Callback]:
+    return trainer.callbacks  # type: ignore[attr-defined]
+
+
 class RoundLoop(Callback):
-    """Closes each round: calls the phase's hooks, logs the round, and stops at the chain's end."""
+    """Puts the callbacks in order, calls the phases' hooks, logs each round, and ends the chain."""
+
+    def __init__(self) -> None:
+        self._stored_memories: dict[str, Any] = {}
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if trainer.world_size > 1 and type(trainer.strategy) is not DDPStrategy:
             raise InputError("Several devices need Lightning's plain DDP. Set strategy to ddp.")
+        others = [callback for callback in _callbacks(trainer) if callback is not self]
+        self.acting = in_order(others)
+        shows, saves = (
+            [x for x in others if only_records(x) and isinstance(x, Checkpoint) == y]
+            for y in (False, True)
+        )
+        # The run's own checkpoint comes last, and so holds what every other callback has done.
+        saves.sort(key=lambda callback: hasattr(callback, "run_folder"))
+        trainer.callbacks = [*self.acting, *shows, self, *saves]  # type: ignore[attr-defined]
+        self.memories = Memories(self.acting, pl_module)
+        self._as_built = as_settings(self.acting)
         self._validation_limit = trainer.limit_val_batches
         if stage == "fit":
             _refuse_other_ends(trainer)
@@ -61,21 +82,31 @@ class RoundLoop(Callback):
         # DDP's wrapper expects one backward pass for each forward one, and an update has several.
         # The agent averages each optimiser's gradients itself.
         trainer.strategy.model = pl_module
+        torch.set_flush_denormal(True)  # they slow a CPU down severalfold
         for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
-            logger.log_hyperparams(_settings(trainer))
+            logger.log_hyperparams(self.settings(trainer))
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         progress, pl_module.timed = _data(trainer).progress, _data(trainer).clock.timed
         trainer.should_stop |= progress.finished
+        self.memories.restore(self._stored_memories)
         # A monitor needs the last returns, even if the first round after resuming has none.
         log_figures(pl_module, {"returns": progress.latest_returns}, logger=False)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
-        pl_module.on_round_start(_data(trainer).progress.position)
+        data = _data(trainer)
+        for callback in self.acting if data.progress.phase_round == 0 else ():
+            if hook := getattr(callback, "on_phase_start", None):
+                with stream(data.seed, f"{callback.state_key} starts", data.progress.phase):
+                    hook(pl_module, data)
+        pl_module.on_round_start(data.progress.position)
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: Any, batch: Any, index: int
     ) -> None:
+        if self._stored_memories:
+            self.memories.name_lost_additions(self._stored_memories)
+            self._stored_memories = {}
         for vectors, is_new in _data(trainer).current_vectors() if index == 0 else ():
             pl_module.measure(vectors, is_new)
 
@@ -84,7 +115,7 @@ class RoundLoop(Callback):
         data.progress.record["losses"] = pl_module.loss_log.drain()
         data.progress.phase_ends = any(data.ranks.gather(data.progress.phase_ends))
         if data.progress.phase_ends:
-            for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            for callback in _callbacks(trainer):
                 if hook := getattr(callback, "on_phase_end", None):
                     hook(pl_module, data)
         row = data.finish_round()
@@ -96,15 +127,28 @@ class RoundLoop(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint["format_version"] = FORMAT_VERSION
-        note_as_own(settings := _settings(trainer))
+        note_as_own(settings := self.settings(trainer))
+        checkpoint["memories"] = self.memories.state_dict()
         checkpoint["config"] = dump_yaml({"format_version": FORMAT_VERSION} | settings)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         migrate_checkpoint(checkpoint)
+        self._stored_memories = checkpoint.get("memories", {})
         if "loops" in checkpoint:
             _start_a_new_epoch(checkpoint["loops"]["fit_loop"])
+
+    def settings(self, trainer: Trainer) -> dict[str, Any]:
+        return constructed(trainer) | {"trainer": self._as_built["trainer"]}
+
+
+def constructed(trainer: Trainer) -> dict[str, Any]:
+    """What a trainer runs, laid out as a config is."""
+    data = _data(trainer)
+    own = {"model": describe(trainer.lightning_module), "data": data.settings()}
+    acting = [callback for callback in _callbacks(trainer) if not isinstance(callback, RoundLoop)]
+    return {"seed_everything": data.seed} | own | as_settings(acting)
 
 
 def _refuse_other_ends(trainer: Any) -> None:
@@ -120,22 +164,6 @@ def _refuse_other_ends(trainer: Any) -> None:
             "trainer.limit_train_batches is not supported. "
             "Set --data.steps_per_round and --data.pattern."
         )
-
-
-def _settings(trainer: Trainer) -> dict[str, Any]:
-    """What was constructed, laid out as a config is."""
-    data = _data(trainer)
-    callbacks = [
-        describe(callback if isinstance(callback, Described) else type(callback))
-        for callback in trainer.callbacks  # type: ignore[attr-defined]
-        if not isinstance(callback, Checkpoint | ProgressBar | RoundLoop)
-    ]
-    return {
-        "seed_everything": data.seed,
-        "model": describe(trainer.lightning_module),
-        "data": data.settings(),
-        "trainer": {"callbacks": callbacks},
-    }
 
 
 def _start_a_new_epoch(saved_loop: dict[str, Any]) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.callbacks import GradingGauge
 from dreamer_lit.commands.ground_truth import CannotCopy, play_for_real, real_starts
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import require_non_negative
 from dreamer_lit.grading.graders import standard_graders
 from dreamer_lit.metrics.gauge import SUCCESS_REWARD, grading_quality, outcomes
@@ -55,14 +55,14 @@ def gauge(
     offline = GradingGauge(1, starts, siblings, horizon, success_reward)
     say_device(device)
     run = SavedRun(run_dir, device)
-    agent, data, phase = run.dreamer("gauge"), run.data, run.phase
+    agent, data, phase = run.dreaming("gauge"), run.data, run.phase
     path = run.result_path("gauge", out)
     run.load_replay()
     results = {}
     for task in dict.fromkeys(task for tasks in data.phases[: phase + 1] for task in tasks):
         with stream(seed, "gauge", task) as rng:
             dream = offline.dream(agent, data, task, rng)
-            stored = dream and offline.read(dream, standard_graders(), agent.behaviour.discount)
+            stored = dream and offline.read(dream, standard_graders(), agent.discount)
             truth = _against_reality(offline, agent, data, task, rng) if ground_truth else None
         results[data.tasks[task].name] = {"offline": stored, "ground_truth": truth}
         _show(data.tasks[task].name, stored, truth)
@@ -71,7 +71,7 @@ def gauge(
 
 
 def _against_reality(
-    gauge: GradingGauge, agent: Dreamer, data: ReplayDataModule, task: int, rng: np.random.Generator
+    gauge: GradingGauge, agent: Dreams, data: ReplayDataModule, task: int, rng: np.random.Generator
 ) -> dict[str, Any]:
     starts, features = real_starts(agent, data, task, gauge.starts, rng)
     dream = agent.dream(features, gauge.horizon, gauge.siblings)
@@ -83,7 +83,7 @@ def _against_reality(
     dreamed = outcomes(dream.reward, dream.continues, gauge.success_reward)[0].cpu()
     graders = {}
     for name, grader in standard_graders().items():
-        scores = grader(dream, agent.behaviour.discount)
+        scores = grader(dream, agent.discount)
         graders[name] = {
             "dreamed": grading_quality(scores, dreamed),
             "real": grading_quality(scores, real),

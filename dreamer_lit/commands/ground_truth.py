@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.agents.policy import Player
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.environments import Environment
 from dreamer_lit.datamodules.episodes import Episode, episodes_as_batch
-from dreamer_lit.dreamer.dreams import Dream
-from dreamer_lit.dreamer.module import Dreamer
+from dreamer_lit.dreams import Dream
 
 EPISODES = 24
 LONGEST_RETRACE = 200  # decisions; every dream plays its episode again up to its start
@@ -27,7 +27,7 @@ class Start(NamedTuple):
 
 
 def real_starts(
-    agent: Dreamer, data: ReplayDataModule, task: int, count: int, rng: np.random.Generator
+    agent: Dreams, data: ReplayDataModule, task: int, count: int, rng: np.random.Generator
 ) -> tuple[list[Start], Tensor]:
     """States of new episodes by the sampling actor, and their features [count, F]."""
 

@@ -44,7 +44,7 @@ def probe(
     run = SavedRun(run_dir, device)
     path = run.result_path("probe", out)
     result = Probe(episodes, tries).diagnose(
-        run.folder, run.dreamer("probe"), run.phase, run.data, seed
+        run.folder, run.dreaming("probe"), run.phase, run.data, seed
     )
     run.data.arena.close()
     for task, found in result["tasks"].items():

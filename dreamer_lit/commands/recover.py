@@ -10,13 +10,15 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch import nn
 
+from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import load_agent
+from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.callbacks import DreamRehearsal
 from dreamer_lit.commands.saved_run import SavedRun, task_index
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import mean_return
-from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
 from dreamer_lit.grading import BestOfSiblings, Grader, ScaleFreeRealizedFirst, Selection
 from dreamer_lit.randomness import stream
@@ -83,7 +85,7 @@ def recover(
     )
     say_device(device)
     run = SavedRun(run_dir, device)
-    run.dreamer("recover")
+    run.dreaming("recover")
     path = run.result_path("recover", out)
     run.load_replay()
     lost = _most_forgotten(run) if task is None else task_index(run.data.tasks, task)
@@ -160,7 +162,7 @@ def _most_forgotten(run: SavedRun) -> int:
 
 
 def _reinforce(
-    agent: Dreamer, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
+    agent: Agent, data: ReplayDataModule, pool: np.ndarray, rng: np.random.Generator
 ) -> Iterator[None]:
     agent.configure_optimizers()
     while True:
@@ -171,13 +173,13 @@ def _reinforce(
 
 def _imitate(
     rehearsal: DreamRehearsal,
-    agent: Dreamer,
+    agent: Dreams,
     data: ReplayDataModule,
     pool: np.ndarray,
     rng: np.random.Generator,
 ) -> Iterator[None]:
     assert rehearsal.learning_rate is not None
-    optimizer = agent.adam(agent.actor, rehearsal.learning_rate, agent.behaviour.clip)
+    optimizer = agent.adam(agent.actor, rehearsal.learning_rate, agent.actor_clip)
     rehearsal.remember(agent)
     for loss in rehearsal.losses(agent, data, pool, rng):
         agent.optimize(loss, optimizer)
@@ -196,9 +198,10 @@ class _Race:
 
     def run(self, name: str, lesson: Callable[..., Iterator[None]], target: Path) -> dict[str, Any]:
         agent, data = load_agent(self.saved.checkpoint, self.saved.device), self.saved.data
-        assert isinstance(agent, Dreamer)
+        agent.frozen.add("world_model")
         agent.evaluation_policy = None  # the live actor races, never a router
-        frozen = {key: value.clone() for key, value in agent.world_model.state_dict().items()}
+        model = nn.ModuleList(agent.parts()["world_model"])
+        frozen = {key: value.clone() for key, value in model.state_dict().items()}
         task, everything = data.tasks[self.lost].name, list(range(len(data.tasks)))
         pool, started = self._pool(), time.perf_counter()
         before = self._returns(agent, everything, FRESH_EPISODES, 0)
@@ -214,7 +217,7 @@ class _Race:
                 curve.append({"updates": update, "returns": returns})
                 streak = streak + 1 if returns[task] >= self.bar else 0
                 say(f"{name}: {update:,} updates, return {number(returns[task], 2)}")
-        if any(not torch.equal(frozen[k], v) for k, v in agent.world_model.state_dict().items()):
+        if any(not torch.equal(frozen[k], v) for k, v in model.state_dict().items()):
             raise TrainingError("The frozen world model changed during the race.")
         self._save(agent, target)
         return {
@@ -236,14 +239,14 @@ class _Race:
         return catalogue
 
     def _returns(
-        self, agent: Dreamer, tasks: list[int], episodes: int, update: int
+        self, agent: Agent, tasks: list[int], episodes: int, update: int
     ) -> dict[str, float]:
         data = self.saved.data
         with stream(self.seed, "race evaluation", update) as rng:
             played = data.arena.play(agent.player, tasks, episodes, rng, self.saved.episode_limit)
         return {data.tasks[t].name: mean_return(e) for t, e in zip(tasks, played, strict=True)}
 
-    def _save(self, agent: Dreamer, target: Path) -> None:
+    def _save(self, agent: Agent, target: Path) -> None:
         config = read_checkpoint(self.saved.checkpoint)["config"]
         write_checkpoint(
             {"agent": agent.description(), "state_dict": agent.state_dict(), "config": config},

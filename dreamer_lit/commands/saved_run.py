@@ -1,12 +1,13 @@
 """Opens a run folder or a checkpoint, for the commands that inspect it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import load_agent, task_place
+from dreamer_lit.agents.parts import Dreams, lack
 from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
@@ -92,11 +93,11 @@ class SavedRun:
     def episode_limit(self) -> int:
         return self.evaluation_settings.get("max_steps", MAX_EPISODE_STEPS)
 
-    def dreamer(self, command: str) -> Dreamer:
-        if not isinstance(self.agent, Dreamer):
+    def dreaming(self, command: str) -> Dreams:
+        if lacking := lack(self.agent, Dreams):
             kind = type(self.agent).__name__
-            raise InputError(f"`{command}` needs Dreamer's world model, but this run is {kind}.")
-        return self.agent
+            raise InputError(f"`{command}` needs {lacking}, but this run is {kind}.")
+        return cast(Dreams, self.agent)
 
     def training_state(self) -> dict[str, Any]:
         return training_state(read_checkpoint(self.checkpoint), self.checkpoint)
@@ -124,8 +125,7 @@ class SavedRun:
     def load_replay(self) -> None:
         state = self.training_state()
         self.data.setup()
-        self.data.replay.files = ChunkFiles(self.folder.replay)
-        self.data.replay.load_state_dict(state["replay"])
+        self.data.replay.load_state_dict(state["replay"], ChunkFiles(self.folder.replay))
         self.data.progress.load_state_dict(state["progress"])
         self.generation().lend(self.data)
 

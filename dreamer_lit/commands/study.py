@@ -10,10 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dreamer_lit.configuration.identity import TASKS, identity, with_seed
-from dreamer_lit.configuration.layers import PER_SEED, inline, parse_layers, preset_names
+from dreamer_lit.configuration.layers import inline, parse_layers, preset_names
 from dreamer_lit.configuration.parser import resolve
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.identity import PER_SEED, TASKS, identity, with_seed
 from dreamer_lit.runs.folder import RunFolder, require_reachable
 from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION

@@ -15,12 +15,13 @@ from typing import Literal
 import psutil
 import torch
 
-from dreamer_lit.commands import resuming
+from dreamer_lit.changes import refuse_changes
 from dreamer_lit.commands.report import write
 from dreamer_lit.commands.report.output import require_room
 from dreamer_lit.commands.study import Job, read_study
 from dreamer_lit.datamodules.suites.extras import import_extra
 from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
+from dreamer_lit.experiment import resuming
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.terminal import say
 
@@ -84,7 +85,7 @@ def _require_same_run(job: Job) -> None:
     if resuming.saved_config(folder):
         changed = resuming.changes(folder.trained_config(), job.settings, folder.config)
         advice = "Undo that, give the arm a new name, or use another --out."
-        resuming.refuse_changes(changed, folder, job.done, advice)
+        refuse_changes(changed, folder, job.done, advice)
 
 
 def _fault(job: Job, status: int = 0) -> str | None:

@@ -3,24 +3,25 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from dreamer_lit.configuration.arrow import convert_arrow_config, is_arrow_config
-from dreamer_lit.datamodules.settings import GROUP_OF
+from dreamer_lit.datamodules.settings import full_name
 from dreamer_lit.errors import InputError, suggestion
+from dreamer_lit.identity import PER_SEED
 from dreamer_lit.runs.migrations import migrate_config
 from dreamer_lit.runs.trust import require_trusted
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml, parse_yaml, read_mapping
 
-KINDS = ("benchmark", "experiment", "method", "size")  # later kinds have the last word
+KINDS = ("benchmark", "experiment", "agent", "method", "size")  # later kinds have the last word
 PRESETS = Path(str(files("dreamer_lit.configs")))
 SWITCHES = ("-h", "--help", "--print_config")  # flags that take no value
 TEXT_FLAGS = ("run_dir", "ckpt_path", "method")
-PER_SEED = "per_seed"  # in a study's runs: the settings that had `{seed}`, as they were written
 VERBATIM = (*TEXT_FLAGS, PER_SEED, "data.tasks", "data.tasks+", "data.wrappers")
 ALIASES = {"--arrow-replay-ratio": "--data.retention.ratio", "--seed": "--seed_everything"}
 
@@ -32,6 +33,7 @@ class Layer:
     Attributes:
         kind: One of KINDS for a preset; None for the user's own settings.
         conditional: Settings that apply only where the named class or preset is in use.
+        unless: By kind, the layers that apply only if nothing of that kind is chosen.
         flag: The argument for the parser, if this layer is a flag.
         part_of: The preset that includes this one.
         verbatim: The settings that are kept from the parser.
@@ -43,6 +45,7 @@ class Layer:
     name: str = ""
     kind: str | None = None
     conditional: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unless: dict[str, list["Layer"]] = field(default_factory=dict)
     flag: str | None = None
     part_of: str | None = None
     verbatim: dict[str, Any] = field(default_factory=dict)
@@ -63,25 +66,13 @@ def inline(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Leaves by their flag's name: `a.init_args.b` is `a.b`, and `a.class_path` is `a`."""
-    for key, value in settings.items():
-        parts = [prefix, *str(key).split(".")]
-        name = ".".join(part for part in parts if part not in ("", "init_args", "class_path"))
-        if isinstance(value, dict):
-            yield from flatten(value, name)
-        else:
-            yield name, value
-
-
-def full_name(key: str) -> str:
-    """`data.num_envs` is short for `data.collection.num_envs`."""
-    section, _, name = key.partition(".")
-    return f"data.{GROUP_OF[name]}.{name}" if section == "data" and name in GROUP_OF else key
+@cache
+def _presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PRESETS.glob("*/*.yaml"), key=lambda x: x.stem)}
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    return list(_presets())
 
 
 def config_layers(reference: str) -> list[Layer]:
@@ -90,7 +81,7 @@ def config_layers(reference: str) -> list[Layer]:
         return mapping_layers(parse_yaml(reference, "--config"), "--config")
     path = Path(reference).expanduser()
     if reference in preset_names() and not path.is_file():
-        path = PRESETS / f"{reference}.yaml"
+        path = _presets()[reference]
     elif not path.exists():
         hint = suggestion(path.stem, preset_names()) or f" Presets: {', '.join(preset_names())}."
         raise InputError(f"There is no config file or preset named {reference!r}.{hint}")
@@ -107,14 +98,18 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     if is_stored:
         require_trusted(settings, source)
     kind, conditional = settings.pop("kind", None), settings.pop("with", {})
-    included = settings.pop("include", [])
+    included, unless = settings.pop("include", []), settings.pop("unless", {})
+    if not isinstance(unless, dict) or any(
+        x not in KINDS or type(y) is not dict for x, y in unless.items()
+    ):
+        raise InputError(f"{source}: `unless` must map kinds of preset to settings.")
     if kind is not None and kind not in KINDS:
         raise InputError(f"{source}: kind must be one of {', '.join(KINDS)}, but is {kind!r}.")
     if not isinstance(conditional, dict) or {*map(type, conditional.values())} - {dict}:
         raise InputError(f"{source}: `with` must map class or preset names to settings.")
     if not isinstance(included, list) or not all(name in preset_names() for name in included):
         raise InputError(f"{source}: `include` must be a list of presets, but is {included!r}.")
-    layers = [layer for name in included for layer in config_layers(str(PRESETS / f"{name}.yaml"))]
+    layers = [layer for name in included for layer in config_layers(str(_presets()[name]))]
     for layer in layers if kind else ():
         layer.part_of = Path(source).stem
     if not settings.get("trainer"):  # a heading whose lines are all commented out
@@ -124,16 +119,20 @@ def mapping_layers(settings: dict[str, Any], source: Path | str) -> list[Layer]:
     settings = dotted | {full_name(str(key)): value for key, value in settings.items()}
     kept = {key: settings.pop(key) for key in VERBATIM if key in settings}
     own = Layer(settings, Path(source).stem, kind, conditional, verbatim=kept, is_stored=is_stored)
-    own.is_preset = Path(source).parent == PRESETS
+    own.unless = {kind: mapping_layers(each, source) for kind, each in unless.items()}
+    own.is_preset = Path(source).parent.parent == PRESETS
     return [*layers, own]
 
 
-def parse_layers(arguments: Sequence[str]) -> list[Layer]:
+def parse_layers(arguments: Sequence[str | Layer]) -> list[Layer]:
     """Layers in the order given. Of several presets of one kind, the last replaces the others."""
     layers: list[Layer] = []
-    pending = list(arguments)
+    pending: list[Any] = list(arguments)
     while pending:
-        flag, has_value, value = (argument := pending.pop(0)).partition("=")
+        if isinstance(argument := pending.pop(0), Layer):
+            layers.append(argument)
+            continue
+        flag, has_value, value = argument.partition("=")
         if flag in SWITCHES or flag.endswith(".help"):
             named = [pending.pop(0)] if flag.endswith(".help") and not has_value and pending else []
             layers.append(Layer({}, flag="=".join([argument, *named])))
@@ -152,8 +151,14 @@ def parse_layers(arguments: Sequence[str]) -> list[Layer]:
 
 
 def without_replaced_presets(layers: Sequence[Layer]) -> list[Layer]:
-    last = {layer.kind: layer.name for layer in layers}
-    return [x for x in layers if x.kind is None or last[x.kind] == (x.part_of or x.name)]
+    """A method that is replaced leaves its agent, which only the choice of another changes."""
+    last, kept = {layer.kind: layer.name for layer in layers}, []
+    for layer in layers:
+        if layer.kind is None or last[layer.kind] == (layer.part_of or layer.name):
+            kept.append(layer)
+        elif "agent" in layer.unless:
+            kept.append(Layer({}, unless={"agent": layer.unless["agent"]}, is_preset=True))
+    return kept
 
 
 def _flag_layers(flag: str, text: str) -> list[Layer]:
@@ -162,7 +167,8 @@ def _flag_layers(flag: str, text: str) -> list[Layer]:
         return [Layer({}, verbatim={key: text})]
     is_yaml = key in VERBATIM or re.match(r"\s*([\[{&]|- )", text)
     value = parse_yaml(text, flag) if is_yaml else text
-    if key == "data" and not is_yaml:
+    is_file = "." not in key and text.endswith((".yaml", ".yml", ".json"))
+    if not is_yaml and (key == "data" or is_file):
         value = read_mapping(Path(text))
     if key in (*VERBATIM, "data"):
         return mapping_layers({key: value}, flag)

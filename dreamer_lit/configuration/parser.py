@@ -7,43 +7,31 @@ from pkgutil import resolve_name
 from typing import Any, get_args, get_type_hints
 
 import yaml
-from jsonargparse import ArgumentParser, Namespace, lazy_instance, set_dumper
+from jsonargparse import ArgumentError, ArgumentParser, Namespace, lazy_instance, set_dumper
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
-from dreamer_lit import callbacks
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.slots import as_settings
+from dreamer_lit.configuration.choices import SLOTS, chosen, written
 from dreamer_lit.configuration.labels import is_named_by_user, label
-from dreamer_lit.configuration.layers import PER_SEED, Layer, as_flag, full_name, verbatim
-from dreamer_lit.configuration.stacking import stack
-from dreamer_lit.configuration.task_defaults import space_settings, suite_settings
+from dreamer_lit.configuration.layers import Layer, verbatim
+from dreamer_lit.configuration.messages import shorten
+from dreamer_lit.configuration.stacking import setting, stack, with_fallbacks
 from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
-from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.datamodules import Batches, Collection, Images, ReplayDataModule
 from dreamer_lit.datamodules.module import CHAIN4
+from dreamer_lit.datamodules.settings import GROUP_OF
+from dreamer_lit.datamodules.simulators import Simulators
+from dreamer_lit.datamodules.task_defaults import task_defaults
+from dreamer_lit.datamodules.task_functions import stored_form, stored_tasks
 from dreamer_lit.datamodules.tasks import parse_chain
+from dreamer_lit.described import describe, flatten, settled, under
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
-from dreamer_lit.runs.yaml_text import dump_yaml
-from dreamer_lit.sac.module import SAC  # noqa: F401 (--model=SAC finds only an imported class)
-from dreamer_lit.tdmpc.module import TDMPC  # noqa: F401
-from dreamer_lit.tdmpc.pets import PETS  # noqa: F401
+from dreamer_lit.identity import PER_SEED
+from dreamer_lit.runs.yaml_text import as_list, dump_yaml
 
-# Name: (accepted class, default class). At a round's end they run in this order, with the user's
-# own callbacks before the task switch.
-SLOTS: dict[str, tuple[type[Callback], type[Callback] | None]] = {
-    "transfer": (callbacks.WorldModelTransfer, None),
-    "freeze": (callbacks.Freeze, None),
-    "rehearsal": (callbacks.Rehearsal, callbacks.DreamRehearsal),
-    "consolidation": (callbacks.Consolidation, None),
-    "exploration": (callbacks.Exploration, None),
-    "prediction_map": (callbacks.PredictionMap, None),
-    "frozen_heads": (callbacks.FrozenHeads, None),
-    "gauge": (callbacks.GradingGauge, callbacks.GradingGauge),
-    "evaluation": (callbacks.Evaluation, callbacks.Evaluation),
-    "probe": (callbacks.Probe, None),
-    "task_switch": (callbacks.TaskSwitch, callbacks.UntilCompetent),
-}
-DROPPED = ("rehearsal",)  # off until asked for; a dotted flag revives its default class
 _REQUIRED = {"model": Agent, "data": ReplayDataModule, "seed_everything": int}
 
 set_dumper("yaml", dump_yaml)  # the parser's own writes the text "1e-4" as it reads a number
@@ -61,10 +49,10 @@ def add_run_arguments(parser: LightningArgumentParser) -> None:
     )
     add("--threads", type=int | None, help="CPU threads; by default, torch's choice.")
     add("--report", type=bool, default=True, help="Write the run's report at the end.")
-    for slot, (accepted, default) in SLOTS.items():
-        start = default and lazy_instance(default)
-        text = "A class, or null for none." + " Off unless it is set or tuned." * (slot in DROPPED)
-        add(f"--{slot}", type=accepted | None, default=start, help=text)
+    for name, (accepted, usual, is_on) in SLOTS.items():
+        text = "A class, or null for none." + " Off unless it is set or tuned." * (not is_on)
+        start = lazy_instance(usual) if usual and is_on else None
+        add(f"--{name}", type=accepted | None, default=start, help=text)
     # These are here for --help. Their values never pass through the parser, which would re-read
     # text such as "1e3" as a number.
     add("--data.tasks", help="Gymnasium ids, or mappings with an id; by default, chain4's.")
@@ -82,12 +70,21 @@ class Resolved:
     chain: dict[str, Any]  # the tasks and wrappers, as they were written
     is_named: bool  # whether the user chose `method`
     per_seed: dict[str, Any] | None
+    objects: dict[str, Any]  # the settings of the callbacks that were given as objects
 
     def settings(self) -> dict[str, Any]:
         """As primitives, with every default spelled out."""
         settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         del settings["run_dir"], settings["ckpt_path"]
-        settings["data"] = {"tasks": None} | settings["data"] | self.chain
+        tasks, wrappers = self.chain.values()
+        if describe(self.chain) != self.chain:  # functions and classes, from a script
+            tasks, wrappers = stored_tasks(tasks), stored_form(wrappers)
+        settings["data"] = (
+            {"tasks": None} | settings["data"] | {"tasks": tasks, "wrappers": wrappers}
+        )
+        if listed := self.objects["trainer"]["callbacks"]:
+            settings["trainer"]["callbacks"] = as_list(settings["trainer"]["callbacks"]) + listed
+        settings |= {slot: self.objects[slot] for slot in SLOTS if slot in self.objects}
         settings |= {PER_SEED: self.per_seed} if self.per_seed else {}
         return {"method": None} | settings | {"method": self.method}
 
@@ -96,6 +93,7 @@ def resolve(
     layers: Sequence[Layer],
     parser: ArgumentParser | None = None,
     announce: Callable[[dict[str, Any]], None] | None = None,
+    objects: Sequence[Callback] = (),
 ) -> Resolved:
     """`announce` gets the Trainer's settings before any environment is imported or built."""
     if parser is None:
@@ -103,43 +101,49 @@ def resolve(
         parser.add_argument("--config", action="config")
         parser.add_argument("--seed_everything", type=bool | int, default=1)
         add_run_arguments(parser)
+    if announce:
+        announce(TRAINER_DEFAULTS | under("trainer", written(layers)))
+    (agent, layers), described = with_fallbacks(layers), as_settings(objects)
     chain = {
         "tasks": verbatim(layers, "data.tasks", list(CHAIN4)),
         "wrappers": verbatim(layers, "data.wrappers"),
     }
-    layers = [Layer(dict.fromkeys(DROPPED)), *layers]
-    config = stack(parser, layers)
-    if announce:
-        announce(config.trainer.as_dict())
-    if beneath := _task_layers(chain, config, layers):
-        config = stack(parser, [*beneath, *layers])
-    settings = config.as_dict()
-    for key, expected in (
-        _REQUIRED | {slot: kind | None for slot, (kind, _) in SLOTS.items()}
-    ).items():
+    layers = [*agent, *_task_layers(chain, [*agent, *layers]), *layers]
+    stacked = stack(layers)
+    config = _parse(parser, stacked)
+    settings, slots = config.as_dict(), {name: x.accepted | None for name, x in SLOTS.items()}
+    for key, expected in (_REQUIRED | slots).items():
         _refuse_blanks(settings.get(key), expected, key)
+    for slot in SLOTS.keys() & described.keys():
+        config[slot] = None
     if (seed := config.seed_everything) is False or not 0 <= seed < 2**32:
         raise InputError(f"seed_everything must be true, or from 0 to 2^32 - 1, but is {seed}.")
-    method, is_named = verbatim(layers, "method"), is_named_by_user(layers)
-    if is_named and not isinstance(method, str):
-        raise InputError(f"method must be text, but is {'empty' if method is None else method}.")
-    if not is_named:
-        ready_made = [layers[0], *(x for x in layers if x.is_preset or x.is_stored)]
-        method = label(method, stack(parser, ready_made).as_dict(), settings)
-    return Resolved(parser, config, method, chain, is_named, verbatim(layers, PER_SEED))
+    names = (label(layers, stacked, objects), chain, is_named_by_user(layers))
+    return Resolved(parser, config, *names, verbatim(layers, PER_SEED), described)
 
 
-def _task_layers(chain: dict[str, Any], config: Namespace, layers: Sequence[Layer]) -> list[Layer]:
-    """What follows from the tasks. A size preset or a stored config leaves it no room."""
-    settings: dict[str, Any] = {}
-    if config.model is None or not issubclass(resolve_name(config.model.class_path), Dreamer):
-        return []
+def _parse(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
+    try:
+        return parser.parse_args([argument for layer in layers for argument in layer.arguments])
+    except ArgumentError as error:
+        known = [key for key, _ in flatten(parser.parse_args([]).as_dict())]
+        known += [f"data.{name}" for name in GROUP_OF]
+        raise InputError(shorten(str(error), known)) from None
+
+
+def _task_layers(chain: dict[str, Any], layers: Sequence[Layer]) -> list[Layer]:
+    """What follows from the agent and the tasks. A size or a stored config has its own sizes."""
+    family = getattr(chosen(layers).get("model"), "family", None)
+    named, is_sized = written(layers), any(x.is_stored or x.kind == "size" for x in layers)
     with suppress(InputError, TypeError):  # bad tasks and blank settings are refused later
         tasks, _ = parse_chain(chain["tasks"], chain["wrappers"])
-        settings = suite_settings(tasks)
-        if not any(x.is_stored or x.kind == "size" for x in layers):
-            settings = space_settings(tasks, config.data.as_dict()) | settings
-    return [Layer({}, flag=as_flag(full_name(key), value)) for key, value in settings.items()]
+        collection = settled(Collection(), under("data.collection", named))
+        images = settled(Images(), under("data.images", named))
+        length = named.get("data.batches.sequence_length", Batches().sequence_length)
+        spaces = None if is_sized else Simulators(tasks, images, collection, False).declared_spaces
+        defaults = task_defaults(family, tasks, spaces, collection.num_envs, length)
+        return [setting(key, value) for key, value in defaults.items()]
+    return []
 
 
 def _refuse_blanks(value: Any, expected: Any, key: str) -> None:

@@ -59,16 +59,18 @@ def precision_name(written: Any) -> str:
 
 def announce(settings: dict[str, Any]) -> None:
     """A run's first line."""
-    device, precision = _accelerator(settings), precision_name(settings["precision"])
+    device, precision = _accelerator(settings), precision_name(settings.get("precision"))
     if device == "cpu" and precision == "16-mixed":
         precision = "bf16-mixed"  # as Lightning has it there
-    count = _devices(settings) * (settings["num_nodes"] or 1)
+    count = _devices(settings) * (nodes if type(nodes := settings.get("num_nodes")) is int else 1)
     console().quiet = rank_zero_only.rank > 0 and count > 1  # type: ignore[attr-defined]
     say_device(f"{count} x {device}" if count > 1 else device, precision)
 
 
 def _accelerator(settings: dict[str, Any]) -> Any:
-    if settings["accelerator"] == "auto":  # Apple's GPU backend is untested, so it is not chosen
+    if (
+        settings.get("accelerator", "auto") == "auto"
+    ):  # Apple's GPU backend is untested, so it is not chosen
         return "cuda" if torch.cuda.is_available() else "cpu"
     return settings["accelerator"]
 

@@ -8,11 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamer_lit.batch import Batch, Transitions
-from dreamer_lit.dreamer.dreams import Dream, lambda_returns, replayed_returns, step_weights
 from dreamer_lit.dreamer.parts import Parts
 from dreamer_lit.dreamer.settings import BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
-from dreamer_lit.errors import InputError
+from dreamer_lit.dreams import Dream, dream_siblings, lambda_returns, replayed_returns, step_weights
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import held_fixed
@@ -76,20 +75,13 @@ class ActorCritic(nn.Module):
         A start's siblings lie side by side and share their latent noise: only actions differ.
         A `rival` actor dreams the second half of them.
         """
-        if rival is not None and siblings % 2:
-            raise InputError(f"Two actors need an even number of siblings, but got {siblings}.")
-        each = siblings if rival is None else siblings // 2
         noise = _latent_noise(world, starts, horizon)
-        starts, noise = starts.repeat_interleave(each, 0), noise.repeat_interleave(each, 1)
-        own = world.rssm.imagine(starts, self.actor, noise, self.bend)
-        if rival is None:
-            return own
-        other = world.rssm.imagine(starts, rival, noise, self.bend)
-        features, action = (
-            torch.cat([half.unflatten(1, (-1, each)) for half in halves], 2).flatten(1, 2)
-            for halves in zip(own, other, strict=True)
-        )
-        return features, action
+
+        def by(actor: Actor, each: int) -> tuple[Tensor, Tensor]:
+            repeated = starts.repeat_interleave(each, 0)
+            return world.rssm.imagine(repeated, actor, noise.repeat_interleave(each, 1), self.bend)
+
+        return dream_siblings(by, self.actor, rival, siblings)
 
     @torch.no_grad()
     def dream(

@@ -1,8 +1,7 @@
 """DreamerV3 as a LightningModule."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
@@ -10,15 +9,15 @@ from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.cuda_graphs import GraphedUpdate
+from dreamer_lit.agents.parts import Part, Predictions
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames, Transitions
-from dreamer_lit.described import describe
+from dreamer_lit.batch import Batch, Frames
 from dreamer_lit.dreamer.actor_critic import ActorCritic
 from dreamer_lit.dreamer.compiled import CompiledUpdate
-from dreamer_lit.dreamer.dreams import Dream
 from dreamer_lit.dreamer.parts import MakeActor, MakeCoder, MakeDynamics, Parts, standard_actor
 from dreamer_lit.dreamer.settings import BehaviourSettings, WorldSettings
 from dreamer_lit.dreamer.world_model import WorldModel
+from dreamer_lit.dreams import Dream
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.architecture import Architecture
@@ -27,8 +26,7 @@ from dreamer_lit.networks.masked_actor import MaskedActor, choose
 from dreamer_lit.networks.rssm import MakeHead
 
 MOST_REWARDS_IN_A_RETURN = 10_000  # stands in for 1 / (1 - discount) as the discount nears 1
-# Their defaults have changed, and a script that resumes an older run does not name them.
-GIVE_WEIGHTS_MEANING = ("prior_modes", "mean_of_symlogs", "standardise", "bits", "min_std")
+DECODED_AT_ONCE = 256
 
 
 class Dreamer(Agent):
@@ -47,9 +45,10 @@ class Dreamer(Agent):
         critic: Predicts a state's value.
 
     Attributes:
-        grader: What grades the dreams that the actor imitates, while a callback has it do so.
+        late_starts: Marks a batch's rows [T, B] from which to dream only if no others are left.
     """
 
+    family = "dreamer"
     transferable = tuple(
         f"world_model.{part}." for part in ("encoder", "rssm", "decoder", "continue_head")
     )
@@ -72,22 +71,35 @@ class Dreamer(Agent):
         given: Any = zip(
             Parts._fields, (encoder, decoder, dynamics, prior, actor, critic), strict=True
         )
-        self.parts = Parts(**{name: part for name, part in given if part is not None})
+        self.makers = Parts(**{name: part for name, part in given if part is not None})
         self.compiles = compile
-        self.grader: Any = None
+        self.late_starts: Callable[[Batch], Tensor] | None = None
         self.largest_reward = 0.0
         self._graphed: GraphedUpdate | None = None
 
     def build_networks(self) -> None:
-        self.world_model = WorldModel(
-            self.observations, self.actions.size, self.size, self.world, self.parts
-        )
-        parts = self.parts
-        if self.observations.has_mask and parts.actor is standard_actor:
-            parts = parts._replace(actor=MaskedActor)
-        self.actor_critic = ActorCritic(self.actions, self.size, self.behaviour, parts)
+        self.world_model, self.actor_critic = self._new_world_model(), self._new_actor_critic()
         if self.observations.has_mask and not isinstance(self.actor, MaskedActor):
             raise InputError("These tasks mask actions, so model.actor must extend MaskedActor.")
+
+    def _new_world_model(self) -> WorldModel:
+        return WorldModel(self.observations, self.actions.size, self.size, self.world, self.makers)
+
+    def _new_actor_critic(self) -> ActorCritic:
+        makers = self.makers
+        if self.observations.has_mask and makers.actor is standard_actor:
+            makers = makers._replace(actor=MaskedActor)
+        return ActorCritic(self.actions, self.size, self.behaviour, makers)
+
+    def reinitialise(self, parts: Collection[str]) -> None:
+        if "world_model" in parts:
+            self.world_model.load_state_dict(self._new_world_model().state_dict())
+        if "behaviour" in parts:
+            self.actor_critic.load_state_dict(self._new_actor_critic().state_dict())
+
+    def parts(self) -> dict[Part, list[nn.Module]]:
+        pair = self.actor_critic
+        return {"world_model": [self.world_model], "actor": [pair.actor], "critic": [pair.critic]}
 
     def learned_model(self) -> nn.Module:
         return self.world_model
@@ -112,6 +124,20 @@ class Dreamer(Agent):
     def actor(self) -> Actor:
         return self.actor_critic.actor
 
+    head = actor
+
+    @property
+    def discount(self) -> float:
+        return self.behaviour.discount
+
+    @property
+    def actor_clip(self) -> float:
+        return self.behaviour.clip
+
+    @property
+    def embedding_size(self) -> int:
+        return self.world_model.encoder.size
+
     def on_train_start(self) -> None:
         super().on_train_start()
         self._graphed = None
@@ -129,16 +155,6 @@ class Dreamer(Agent):
             share = max(1 - self.behaviour.discount, 1 / MOST_REWARDS_IN_A_RETURN)
             self.world_model.two_hot.expect(largest)
             self.actor_critic.two_hot.cover(largest / share)
-
-    def settings(self) -> dict[str, Any]:
-        given = super().settings()
-        return given | ({"size": describe(self.size)} if "size" in given else {})
-
-    def adopt(self, saved: dict[str, Any]) -> bool:
-        size = saved["settings"].get("size", {})
-        meaning = {name: size[name] for name in GIVE_WEIGHTS_MEANING if name in size}
-        before, self.size = self.size, replace(self.size, **meaning)
-        return super().adopt(saved) or self.size != before
 
     def description(self) -> dict[str, Any]:
         return super().description() | {"largest_reward": self.largest_reward}
@@ -165,7 +181,7 @@ class Dreamer(Agent):
         features = None
         if batch.stage != "behaviour" and "world_model" not in self.frozen:
             losses, features = self.world_model.losses(batch)
-            losses = self.update_model(losses, batch, features, "world_model")
+            losses = self.learn(["model"], losses, "world_model", batch, features)
             features = features.detach()
         if batch.stage != "world":
             losses |= self.update_behaviour(batch, features)
@@ -177,15 +193,20 @@ class Dreamer(Agent):
         starts, terminal = self._dream_starts(batch, features)
         losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards)
         allowed = self.observations.allowed(batch.frames)
-        if features is None and (allowed is not None or self.behaviour.replay_critic):
-            features = self.filter(batch)
-        if features is not None and allowed is not None and isinstance(self.actor, MaskedActor):
+        if features is None:
+            has_added = any(term.to != "model" for term in self.added_losses.values())
+            is_read = allowed is not None or self.behaviour.replay_critic or has_added
+            features = self.filter(batch) if is_read else starts
+        if allowed is not None and isinstance(self.actor, MaskedActor):
             losses["mask"] = self.actor.mask_loss(features, allowed[batch.frame_index])
-        if features is not None and self.behaviour.replay_critic:
+        if self.behaviour.replay_critic:
             paid = self._with_added_rewards(batch, features)
             losses["critic"] = losses["critic"] + self.actor_critic.replay_loss(features, paid)
-        self.optimize(losses["actor"] + losses.get("mask", 0.0), "actor")
-        self.optimize(losses["critic"], "critic")
+        of_actor: dict[str, Tensor] = {
+            name: losses[name] for name in ("actor", "mask") if name in losses
+        }
+        losses |= self.learn(["actor"], of_actor, "actor", batch, features)
+        losses |= self.learn(["critic"], {"critic": losses["critic"]}, "critic", batch, features)
         pair = self.actor_critic
         move_towards(pair.slow_critic, pair.critic, self.behaviour.slow_rate)
         return losses
@@ -193,14 +214,12 @@ class Dreamer(Agent):
     def _with_added_rewards(self, batch: Batch, features: Tensor) -> Batch:
         if not self.added_rewards:
             return batch
-        taken = ~batch.first[1:]
-        steps = (features[:-1], batch.action[1:], batch.reward[1:], features[1:])
-        ends = (batch.terminal[1:], taken / taken.sum().clamp(min=1))
-        paid = self.rewards(Transitions(*(part.flatten(0, 1) for part in (*steps, *ends))))
-        return batch._replace(reward=torch.cat([batch.reward[:1], paid.view_as(taken)]))
+        paid = self.rewards(batch._replace(weight=None).transitions(features))
+        return batch._replace(reward=torch.cat([batch.reward[:1], paid.view_as(batch.reward[1:])]))
 
     def _dream_starts(self, batch: Batch, features: Tensor | None) -> tuple[Tensor, Tensor]:
-        terminal, advised = batch.terminal, batch.is_advised
+        terminal = batch.terminal
+        late = self.late_starts(batch) if self.late_starts else torch.zeros_like(terminal)
         if context := self.behaviour.context:
             if context > len(terminal):
                 raise InputError("behaviour.context must not exceed data.sequence_length.")
@@ -208,14 +227,14 @@ class Dreamer(Agent):
             first[::context].fill_(True)
             rows = slice(context - 1, None, context)
             features = self.filter(batch._replace(first=first))[rows]
-            terminal, advised = terminal[rows], advised[rows]
+            terminal, late = terminal[rows], late[rows]
         elif features is None:
             features = self.filter(batch)
         features, terminal = features.flatten(0, 1), terminal.flatten()
         if self.behaviour.starts is None:
             return features, terminal
-        # Rows with a teacher come late, and last those from which a dream teaches nothing.
-        rank = torch.maximum(2 * terminal, advised.flatten())
+        # Last come the rows from which a dream teaches nothing.
+        rank = torch.maximum(2 * terminal, late.flatten())
         order = (torch.rand_like(features[:, 0]) + rank).argsort()[: self.behaviour.starts]
         return features[order], terminal[order]
 
@@ -232,6 +251,25 @@ class Dreamer(Agent):
         with self.precision():
             return self.actor_critic.dream(self.world_model, starts, horizon, siblings, rival)
 
+    @torch.no_grad()
+    def predict(self, states: Tensor, batch: Batch) -> Predictions:
+        world = self.world_model
+        value = self.actor_critic.value(states)
+        return Predictions(world.reward(states), 1 - world.continuation(states), value)
+
+    @torch.no_grad()
+    def model_error(self, states: Tensor, batch: Batch) -> float:
+        """The decoder's loss."""
+        total, batch = 0.0, batch.to(self.device)
+        columns = (x[:, 0].split(DECODED_AT_ONCE) for x in (states, batch.frame_index))
+        for part, index in zip(*columns, strict=True):
+            losses = self.world_model.decoder.losses(part, batch.frames, index)
+            total += len(part) * float(sum(losses.values()))
+        return total / len(states)
+
+    def embed(self, frames: Frames) -> Tensor:
+        return self.world_model.encoder(frames)
+
     def initial_state(self, count: int) -> PolicyState:
         return {
             "features": torch.zeros(count, self.world_model.rssm.feature_size, device=self.device),
@@ -241,7 +279,7 @@ class Dreamer(Agent):
     @torch.no_grad()
     def perceive(self, frames: Frames, first: Tensor, state: PolicyState) -> tuple[Tensor, Tensor]:
         """Features [N, F] after one more observation, and that observation's embedding."""
-        rssm, embed = self.world_model.rssm, self.world_model.encoder(frames)
+        rssm, embed = self.world_model.rssm, self.embed(frames)
         previous = rssm.split(state["features"])
         posterior, _ = rssm.observe(
             rssm.from_embed(embed)[None], state["action"][None], first[None], previous
@@ -253,9 +291,16 @@ class Dreamer(Agent):
         self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
     ) -> tuple[Tensor, PolicyState]:
         features, _ = self.perceive(frames, first, state)
-        action = self.choose(self.actor, features, frames, greedy)
-        return action, {"features": features, "action": action}
+        return self.decide(self.actor, features, frames, first, state, greedy)
 
-    def choose(self, actor: Any, features: Tensor, frames: Frames, greedy: bool) -> Tensor:
-        """An actor's action for real states, within the mask that their frames carry."""
-        return choose(actor, features, self.observations.allowed(frames), greedy)
+    def decide(
+        self,
+        head: nn.Module,
+        seen: Tensor,
+        frames: Frames,
+        first: Tensor,
+        state: PolicyState,
+        greedy: bool,
+    ) -> tuple[Tensor, PolicyState]:
+        action = choose(head, seen, self.observations.allowed(frames), greedy)
+        return action, {"features": seen, "action": action}

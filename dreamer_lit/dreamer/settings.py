@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dreamer_lit.described import group
 from dreamer_lit.errors import (
     InputError,
     require_at_least,
@@ -16,6 +17,7 @@ def _check_betas(betas: tuple[float, float]) -> None:
         raise InputError(f"adam_betas must each be at least 0 and below 1, but are {betas}.")
 
 
+@group
 @dataclass
 class WorldSettings:
     """How the world model learns.
@@ -53,6 +55,7 @@ class WorldSettings:
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
 
 
+@group
 @dataclass
 class BehaviourSettings:
     """How the actor and critic learn from dreams.

@@ -1,6 +1,6 @@
 """Grading dreams, and choosing the ones to imitate."""
 
-from dreamer_lit.dreamer.dreams import Dream
+from dreamer_lit.dreams import Dream
 from dreamer_lit.grading.graders import (
     Grader,
     Lambda,

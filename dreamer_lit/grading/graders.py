@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor
 
 from dreamer_lit.described import Described
-from dreamer_lit.dreamer.dreams import Dream, discounts, lambda_returns
+from dreamer_lit.dreams import Dream, discounts, lambda_returns
 from dreamer_lit.errors import require_fraction, require_non_negative
 
 

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
+from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.batch import Batch
-from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.grading.graders import Grader
 from dreamer_lit.grading.selection import Selection
 from dreamer_lit.networks.actors import Actor
 
 
-def imitation_loss(agent: Dreamer, features: Tensor, action: Tensor, weight: Tensor) -> Tensor:
+def imitation_loss(agent: Dreams, features: Tensor, action: Tensor, weight: Tensor) -> Tensor:
     """The weighted mean of -log pi(action | features)."""
     with agent.precision():
         log_prob, _ = agent.actor.log_prob_and_entropy(features, action)
@@ -18,7 +18,7 @@ def imitation_loss(agent: Dreamer, features: Tensor, action: Tensor, weight: Ten
 
 
 def best_dreams_loss(
-    agent: Dreamer,
+    agent: Dreams,
     starts: Tensor,
     horizon: int,
     grader: Grader,
@@ -28,14 +28,14 @@ def best_dreams_loss(
 ) -> Tensor:
     """Dream from starts [N, F], grade the dreams, and imitate the ones that are kept."""
     dream = agent.dream(starts, horizon, selection.siblings, rival)
-    kept = dream.select(selection(grader(dream, agent.behaviour.discount)))
+    kept = dream.select(selection(grader(dream, agent.discount)))
     if not weigh_by_survival:
         return imitation_loss(agent, kept.features, kept.action, torch.ones_like(kept.reward))
     # No grade depends on the last action, so it is left out with those after the end.
     return imitation_loss(agent, kept.features[:-1], kept.action[:-1], kept.survive[:-1])
 
 
-def live_starts(agent: Dreamer, batch: Batch, keep_terminal: bool = False) -> Tensor:
+def live_starts(agent: Dreams, batch: Batch, keep_terminal: bool = False) -> Tensor:
     """A batch's posterior states [N, F] in random order, without those that ended an episode."""
     rows = torch.randperm(batch.terminal.numel())
     if not keep_terminal:

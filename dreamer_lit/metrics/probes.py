@@ -1,12 +1,12 @@
-"""What each part of a Dreamer still knows about some recorded episodes, and the verdict."""
+"""What each part of an agent still knows about some recorded episodes, and the verdict."""
 
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.batch import Batch
-from dreamer_lit.dreamer.module import Dreamer
-from dreamer_lit.networks.actors import DiscreteActor
+from dreamer_lit.networks.actors import Categorical
 
 Figures = dict[str, float | None]
 
@@ -15,7 +15,6 @@ NEVER_LEARNED, NOT_REACHED = "never learned", "not trained yet"
 TOLERATED_DROP = 0.2  # of what the task's own phase gained over random play
 INTACT_RATIO = 0.5  # a world-model figure below this share of its own-phase value has been lost
 WEAK_SIGNAL = 0.05  # an own-phase figure this small gives a meaningless ratio
-DECODED_AT_ONCE = 256
 
 
 class Discrimination(Metric):
@@ -48,38 +47,28 @@ def _discrimination(reading: Tensor, marked: Tensor) -> float | None:
     return _number(Discrimination()(reading.cpu(), marked.cpu()))
 
 
-@torch.no_grad()
-def reconstruction_loss(agent: Dreamer, features: Tensor, batch: Batch) -> float:
-    """Per row, for one long sequence [T, 1]."""
-    total, batch = 0.0, batch.to(agent.device)
-    parts = zip(
-        features[:, 0].split(DECODED_AT_ONCE),
-        batch.frame_index[:, 0].split(DECODED_AT_ONCE),
-        strict=True,
-    )
-    for part, index in parts:
-        losses = agent.world_model.decoder.losses(part, batch.frames, index)
-        total += len(part) * float(sum(losses.values()))
-    return round(total / len(features), 4)
+def reconstruction_loss(agent: Dreams, features: Tensor, batch: Batch) -> float:
+    """Per row, for one long sequence [T, 1]. With no decoder, it is the error of one step."""
+    return round(agent.model_error(features, batch), 4)
 
 
-@torch.no_grad()
-def head_figures(agent: Dreamer, features: Tensor, batch: Batch) -> Figures:
-    world, stepped = agent.world_model, ~batch.first
-    reward, ends = world.reward(features).cpu(), 1 - world.continuation(features).cpu()
+def head_figures(agent: Dreams, features: Tensor, batch: Batch) -> Figures:
+    (reward, ends, value), stepped = agent.predict(features, batch), ~batch.first
     return {
-        "reward_discrimination": _discrimination(reward[stepped], batch.reward[stepped] > 0),
-        "termination_discrimination": _discrimination(ends, batch.terminal),
-        "value": _number(agent.actor_critic.value(features).mean()),
+        "reward_discrimination": _discrimination(reward.cpu()[stepped], batch.reward[stepped] > 0),
+        "termination_discrimination": None
+        if ends is None
+        else _discrimination(ends, batch.terminal),
+        "value": _number(value.mean()),
     }
 
 
 @torch.no_grad()
-def false_reward(agent: Dreamer, features: Tensor, batch: Batch) -> float | None:
+def false_reward(agent: Dreams, features: Tensor, batch: Batch) -> float | None:
     """The highest reward read in an episode that paid nothing, averaged over such episodes."""
     episode = batch.first.flatten().cumsum(0) - 1
     blank = torch.zeros(int(episode[-1]) + 1)
-    read = agent.world_model.reward(features).flatten().cpu()
+    read = agent.predict(features, batch).reward.flatten().cpu()
     highest = blank.scatter_reduce(0, episode, read, "amax", include_self=False)
     paid = blank.scatter_reduce(0, episode, batch.reward.flatten(), "amax") > 0
     return _number(highest[~paid].mean())
@@ -92,10 +81,10 @@ def action_margin(log_probs: Tensor, choice: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def actor_figures(agent: Dreamer, competent: Dreamer, stored: Tensor, reencoded: Tensor) -> Figures:
+def actor_figures(agent: Dreams, competent: Dreams, stored: Tensor, reencoded: Tensor) -> Figures:
     """Margins on the competent agent's latents [N, F] (actor drift), and on this agent's own."""
     actor, teacher = agent.actor, competent.actor
-    if not (isinstance(actor, DiscreteActor) and isinstance(teacher, DiscreteActor)):
+    if not (isinstance(actor, Categorical) and isinstance(teacher, Categorical)):
         return {}
     choices = [probs.argmax(-1) for probs in teacher.probs(stored)]
     figures = {}

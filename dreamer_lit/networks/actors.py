@@ -1,6 +1,7 @@
 """Policies over action vectors. Sampling and likelihoods are in fp32."""
 
 import math
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +28,12 @@ class Actor(nn.Module):
 
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
+
+
+@runtime_checkable
+class Categorical(Protocol):
+    def probs(self, features: Tensor) -> list[Tensor]:
+        """Of each discrete component's choices."""
 
 
 class DiscreteActor(Actor):

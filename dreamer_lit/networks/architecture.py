@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from dreamer_lit.described import group
 from dreamer_lit.errors import require_at_least, require_fraction, require_positive
 
 
+@group
 @dataclass
 class Architecture:
     """Widths and depths of the networks.

@@ -106,7 +106,7 @@ class Units(nn.Module):
         self.seen[0], self.seen[1] = extremes[0].minimum(seen[0]), extremes[1].maximum(seen[1])
 
     def _misfits(self, seen: Tensor, wanted: Tensor, is_new: bool) -> list[int]:
-        slices = torch.lerp(*wanted, torch.linspace(0, 1, SLICES + 1).double()[:, None])
+        slices = wanted[0].lerp(wanted[1], torch.linspace(0, 1, SLICES + 1).double()[:, None])
         scaled = self.standardised(torch.cat([seen, slices]).to(self.centre.device)).cpu()
         lowest, highest, *marks = _squashed(scaled.numpy()) / self.room
         low, high, narrowest = marks[0], marks[-1], SLICES * np.diff(marks, axis=0).min(0)

@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
+from dreamer_lit.described import flatten, under
 from dreamer_lit.runs.versions import FORMAT_VERSION, check_version
-from dreamer_lit.runs.yaml_text import SAVED, dump_yaml, parse_yaml
+from dreamer_lit.runs.yaml_text import SAVED, as_list, dump_yaml, parse_yaml
 from dreamer_lit.spaces import ActionAdapter
 
 # Format 1 accepted these, though they did nothing or ran a chain past its end.
@@ -40,6 +41,19 @@ _DREAMER: dict[str, dict[str, Any]] = {
     },
     "behaviour": {"mixed_dreams": True, "pathwise": 0.0, "replay_critic": 0.0},
 }
+_SLOTS = {
+    "transfer": "WorldModelTransfer",
+    "freeze": "Freeze",
+    "rehearsal": "DreamRehearsal BoundaryFreeRehearsal RealCloning",
+    "consolidation": "GeneratedRehearsal SyntheticRehearsal EWC",
+    "exploration": "Plan2Explore Reviewer ReviewReward Curiosity",
+    "prediction_map": "PredictionMap",
+    "frozen_heads": "FrozenHeads",
+    "gauge": "GradingGauge",
+    "evaluation": "Evaluation",
+    "probe": "Probe",
+    "task_switch": "UntilCompetent FixedBudget TaskSwitch",
+}
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
 
 
@@ -49,6 +63,8 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
     version = check_version(config.pop("format_version", FORMAT_VERSION), source)
     if version <= 2:
         (config.get("trainer") or {}).pop("limit_train_batches", None)  # it could only be all
+        _fill_slots(config)
+        _resets_as_a_callback(config)
         _keep_raw_units(_arguments(config.get("model")))
     if version == 1:
         for flag in _IDLE_FLAGS:
@@ -69,19 +85,62 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
     version = check_version(checkpoint.get("format_version", 1), source)
     if version == FORMAT_VERSION:
         return
-    if config := parse_yaml(checkpoint.get("config", ""), source, SAVED):
-        current = {"format_version": FORMAT_VERSION}
-        checkpoint["config"] = dump_yaml(current | migrate_config(config, source))
+    if config := parse_yaml(checkpoint.get("config", ""), source, SAVED) or {}:
+        config = migrate_config(config, source)
+        checkpoint["config"] = dump_yaml({"format_version": FORMAT_VERSION} | config)
     agent = checkpoint.get("agent", {})
     if version == 1:
         _spell_out_agent(agent.get("settings", {}))
     _keep_raw_units(agent.get("settings", {}))
+    agent.get("settings", {}).pop("keep_dynamics", None)
     for task in agent.get("tasks", ()):
         task["as_declared"] = True
     for state in checkpoint.values():
         if isinstance(state, dict) and state.keys() >= {"replay", "collector"}:
             _add_journals(state, agent)
-    checkpoint["format_version"] = FORMAT_VERSION
+            spaces = {
+                key: agent[key] for key in ("observations", "actions", "tasks") if key in agent
+            }
+            state |= {"spaces": spaces, "defaults": _by_flag(config)}
+    checkpoint |= {"format_version": FORMAT_VERSION, "migrated_from": version}
+
+
+def _by_flag(config: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had the DataModule's settings in no groups."""
+    named = dict(flatten({key: config.get(key) or {} for key in ("data", "evaluation")}))
+    ungrouped = {key: value for key, value in under("data", named).items() if "." not in key}
+    groups = ("collection", "prefill", "batches", "images")
+    return named | {f"data.{x}.{key}": value for x in groups for key, value in ungrouped.items()}
+
+
+def _fill_slots(config: dict[str, Any]) -> None:
+    """Before format 3, a script's config listed all its callbacks, and Lightning's own."""
+    if "method" in config or not (listed := (config.get("trainer") or {}).get("callbacks")):
+        return
+    for entry in [each for each in as_list(listed) if isinstance(each, dict)]:
+        home, _, name = str(entry.get("class_path")).rpartition(".")
+        slot = next((slot for slot, names in _SLOTS.items() if name in names.split()), None)
+        if home == "dreamer_lit.callbacks" and slot and slot not in config:
+            config[slot] = entry
+        if name.endswith("ModelSummary") or (slot and config.get(slot) is entry):
+            config["trainer"]["callbacks"] = [
+                x for x in as_list(config["trainer"]["callbacks"]) if x is not entry
+            ]
+
+
+def _resets_as_a_callback(config: dict[str, Any]) -> None:
+    """Before format 3, TD-MPC reset itself, and neither it nor SAC read a batch's weights."""
+    model, data = _arguments(config.get("model")), config.get("data") or {}
+    if "keep_dynamics" in model:
+        parts = ["behaviour"] if model.pop("keep_dynamics") else ["world_model", "behaviour"]
+        if "method" in config or len(parts) > 1 or not model.get("keep_heads"):
+            config["reset"] = {
+                "class_path": "dreamer_lit.callbacks.Reset",
+                "init_args": {"parts": parts},
+            }
+    is_anchored = _arguments(data.get("sampler")).get("anchored_share") != 0
+    if model.keys() & {"planner", "target_entropy_share"} and is_anchored and "batches" in data:
+        data["batches"]["weighted"] = False
 
 
 def complete_units(state: dict[str, Any], prefix: str, own: dict[str, Any], spreads: float) -> None:

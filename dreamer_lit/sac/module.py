@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.parts import Part
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames, Position
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
@@ -39,6 +40,8 @@ class SAC(Agent):
         random_action_rounds: Rounds for which that lasts.
         standardise: Centre and scale each element of a vector, so that its units do not matter.
     """
+
+    family = "sac"
 
     def __init__(
         self,
@@ -86,6 +89,9 @@ class SAC(Agent):
         start = given["target_entropy_share"] * math.log(self.actions.size)
         self.target_entropy = TargetEntropy(start, self.schedule)
 
+    def parts(self) -> dict[Part, list[nn.Module]]:
+        return {"actor": [self.actor], "critic": [self.critics]}
+
     def build_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         given = self.hparams
         rate, clip = given["learning_rate"], given["clip"]
@@ -104,27 +110,26 @@ class SAC(Agent):
         self.collection_policy = _SometimesRandom(self, share) if explores else None
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        # A transition is two adjacent rows. Action, reward and ending are the second's.
-        rows = batch.observations()
-        before = {key: value[:-1].flatten(0, 1) for key, value in rows.items()}
-        after = {key: value[1:].flatten(0, 1) for key, value in rows.items()}
-        action, reward = batch.action[1:].flatten(0, 1), batch.reward[1:].flatten()
-        valid = ~batch.first[1:].flatten()
-        weight = valid / valid.sum().clamp(min=1)
+        steps, no_states = batch.transitions(batch.frame_index), batch.action[..., :0]
+        before, after = (
+            {key: value[index] for key, value in batch.frames.items()}
+            for index in (steps.state, steps.following)
+        )
+        action, reward, weight = steps.action, steps.reward, steps.weight
         log_temperature = self.log_temperature[0]
         temperature = log_temperature.detach().exp()
 
         with torch.no_grad():
             onward = soft_value(self._log_probs(after), self.target_critics(after), temperature)
-            target = reward + self.hparams["discount"] * ~batch.terminal[1:].flatten() * onward
+            target = reward + self.hparams["discount"] * ~steps.terminal * onward
         torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
         twin_q = self.critics(before)
         critic_loss = (weight * ((twin_q * action).sum(-1) - target).square()).sum()
-        self.optimize(critic_loss, "critic")
+        losses = self.learn(["critic"], {"critic": critic_loss}, "critic", batch, no_states)
 
         log_probs = self._log_probs(before)
         actor_loss = -(weight * soft_value(log_probs, twin_q.detach(), temperature)).sum()
-        self.optimize(actor_loss, "actor")
+        losses |= self.learn(["actor"], {"actor": actor_loss}, "actor", batch, no_states)
 
         entropy = -(log_probs.exp() * log_probs).sum(-1).mean().detach()
         self.optimize(log_temperature * (entropy - self.target_entropy.target), "temperature")
@@ -133,12 +138,7 @@ class SAC(Agent):
         if self._schedule_runs:
             self.target_entropy.observe(entropy)
         move_towards(self.target_critics, self.critics, self.hparams["target_rate"])
-        return {
-            "critic": critic_loss,
-            "actor": actor_loss,
-            "entropy": entropy,
-            "temperature": temperature,
-        }
+        return losses | {"entropy": entropy, "temperature": temperature}
 
     def _log_probs(self, frames: Frames) -> Tensor:
         logits, allowed = self.actor(frames)[0], self.observations.allowed(frames)

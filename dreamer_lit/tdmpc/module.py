@@ -1,21 +1,22 @@
 """TD-MPC as a LightningModule."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.parts import Part, Predictions
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames, Position, Transitions
-from dreamer_lit.described import describe
+from dreamer_lit.batch import Batch, Frames, Transitions
+from dreamer_lit.dreams import Dream
 from dreamer_lit.errors import InputError
+from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.units import Units
-from dreamer_lit.randomness import stream
+from dreamer_lit.tdmpc import dreaming
 from dreamer_lit.tdmpc.networks import Dynamics, GridDynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
@@ -27,31 +28,26 @@ class TDMPC(Agent):
     Args:
         learner: The networks, and how they learn.
         planner: How it plans.
-        keep_dynamics: Keep the dynamics at a task switch. Otherwise each task starts anew.
-        keep_heads: Keep reward, Qs and policy at a task switch too.
+        keep_heads: Exempt reward, Qs and policy from any `Reset`.
     """
 
+    family = "tdmpc"
     transferable = ("dynamics.", "units.")
+    optimizer_of: ClassVar[dict[str, str]] = {
+        "world_model": "dynamics",
+        "actor": "heads",
+        "critic": "heads",
+    }
+    heads: Any  # TaskHeads, or PETS's, which have a reward alone
 
     def __init__(
         self,
         learner: LearnerSettings = LearnerSettings(),
         planner: PlannerSettings = PlannerSettings(),
-        keep_dynamics: bool = True,
         keep_heads: bool = False,
     ) -> None:
         super().__init__()
-        self.learner, self.planner = learner, planner
-        self.keep_dynamics, self.keep_heads = keep_dynamics, keep_heads
-
-    def settings(self) -> dict[str, Any]:
-        given = super().settings()
-        return given | ({"learner": describe(self.learner)} if "learner" in given else {})
-
-    def adopt(self, saved: dict[str, Any]) -> bool:
-        stored = saved["settings"].get("learner", {}).get("layer_norm", self.learner.layer_norm)
-        before, self.learner = self.learner, replace(self.learner, layer_norm=stored)
-        return super().adopt(saved) or self.learner != before
+        self.learner, self.planner, self.keep_heads = learner, planner, keep_heads
 
     def build_networks(self) -> None:
         name = type(self).__name__
@@ -94,17 +90,17 @@ class TDMPC(Agent):
             output = self.dynamics(steps.state[row], steps.action[row]) / self.dynamics.unit
             yield (output * torch.randn_like(output)).sum()
 
-    def on_round_start(self, position: Position) -> None:
-        """Reset as a phase begins, so that the last phase's checkpoint still holds its policy."""
-        if position.phase == 0 or position.phase_round > 0:
-            return
-        with stream(self.seed, "weights", position.phase):
-            if not self.keep_dynamics:
-                self.dynamics.load_state_dict(self.new_dynamics().state_dict())
-            if not self.keep_heads:
-                self.heads.load_state_dict(self.new_heads().state_dict())
-        for optimizer in self.named_optimizers.values():
-            optimizer.state.clear()
+    def parts(self) -> dict[Part, list[nn.Module]]:
+        heads = self.heads
+        model = [self.dynamics, heads.reward]
+        return {"world_model": model, "actor": [heads.policy], "critic": [heads.qs]}
+
+    def reinitialise(self, parts: Collection[str]) -> None:
+        """The reward head belongs to a task, and so goes with its behaviour."""
+        if "world_model" in parts:
+            self.dynamics.load_state_dict(self.new_dynamics().state_dict())
+        if "behaviour" in parts and not self.keep_heads:
+            self.heads.load_state_dict(self.new_heads().state_dict())
 
     def states(self, frames: Frames) -> Tensor:
         """N frames to states [N, S]: one-hots, and the vector in its own units."""
@@ -112,31 +108,72 @@ class TDMPC(Agent):
         return torch.cat([coders[kind](value) for kind, value in frames.items()], -1)
 
     def transitions(self, batch: Batch) -> Transitions:
-        states, valid = self.states(batch.frames)[batch.frame_index], ~batch.first[1:]
-        rows = (states[:-1], batch.action[1:], batch.reward[1:], states[1:], batch.terminal[1:])
-        return Transitions(
-            *(row.flatten(0, 1) for row in (*rows, valid / valid.sum().clamp(min=1)))
-        )
+        return batch.transitions(self.states(batch.frames)[batch.frame_index])
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        steps, states = self.transitions(batch), self.states(batch.frames)[batch.frame_index]
-        self.dynamics.calibrate(steps)
-        losses = {"state": self.dynamics_loss(batch, states, steps)}
-        losses = self.update_model(losses, batch, states, "dynamics")
+        states, losses = self.states(batch.frames)[batch.frame_index], {}
+        steps = batch.transitions(states)
+        if "world_model" not in self.frozen:
+            self.dynamics.calibrate(steps)
+            losses = {"state": self.dynamics_loss(batch, states, steps)}
+            losses = self.learn(["model"], losses, "dynamics", batch, states)
         paid = steps._replace(reward=self.rewards(steps))
-        return losses | self.update_heads(self.heads, paid, "heads")
+        losses |= self.learn(["actor", "critic"], self.heads.losses(paid), "heads", batch, states)
+        self.heads.after_step()
+        return losses
 
     def dynamics_loss(self, batch: Batch, states: Tensor, steps: Transitions) -> Tensor:
         decay = self.learner.unroll_decay
         return self.dynamics.unroll_loss(states, batch.action, batch.first, decay)
 
-    def update_heads(
-        self, heads: Any, steps: Transitions, optimizer: str | Optimizer
-    ) -> dict[str, Tensor]:
-        losses = heads.losses(steps)
-        self.optimize(torch.stack(list(losses.values())).sum(), optimizer)
-        heads.after_step()
-        return losses
+    @property
+    def actor(self) -> Actor:
+        return dreaming.as_actor(self.heads)
+
+    @property
+    def head(self) -> nn.Module:
+        return self.heads
+
+    @property
+    def discount(self) -> float:
+        return self.learner.discount
+
+    @property
+    def actor_clip(self) -> float:
+        return self.learner.clip
+
+    @property
+    def embedding_size(self) -> int:
+        return self.state_size
+
+    def filter(self, batch: Batch, sample: bool = True) -> Tensor:
+        batch = batch.to(self.device)
+        return self.states(batch.frames)[batch.frame_index]
+
+    def dream(
+        self, starts: Tensor, horizon: int, siblings: int = 1, rival: Actor | None = None
+    ) -> Dream:
+        with self.precision():
+            return dreaming.dream(self.dynamics, self.heads, starts, horizon, siblings, rival)
+
+    @torch.no_grad()
+    def predict(self, states: Tensor, batch: Batch) -> Predictions:
+        reward = dreaming.rewards_on_arrival(self.heads, states, batch.action[1:].to(self.device))
+        return Predictions(reward, None, self.heads.state_value(states))
+
+    @torch.no_grad()
+    def model_error(self, states: Tensor, batch: Batch) -> float:
+        """The dynamics' error over one step."""
+        steps = self.transitions(batch.to(self.device))
+        predicted = self.dynamics(states[:-1].flatten(0, 1), steps.action)
+        return float(steps.weight @ self.dynamics.error(predicted, steps.following))
+
+    def embed(self, frames: Frames) -> Tensor:
+        return self.states(frames)
+
+    def perceive(self, frames: Frames, first: Tensor, state: PolicyState) -> tuple[Tensor, Tensor]:
+        seen = self.states(frames)
+        return seen, seen
 
     def initial_state(self, count: int) -> PolicyState:
         return {
@@ -144,18 +181,24 @@ class TDMPC(Agent):
         }
 
     def act(
+        self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
+    ) -> tuple[Tensor, PolicyState]:
+        return self.decide(self.heads, self.states(frames), frames, first, state, greedy)
+
+    def decide(
         self,
+        head: nn.Module,
+        seen: Tensor,
         frames: Frames,
         first: Tensor,
         state: PolicyState,
         greedy: bool,
-        heads: nn.Module | None = None,
     ) -> tuple[Tensor, PolicyState]:
-        """Plan for the current task, or for whatever other `heads` value."""
-        previous, heads = state["plan"] * ~first[:, None, None], heads or self.heads
+        """Plan for whatever these heads value."""
+        previous = state["plan"] * ~first[:, None, None]
         missing = self.planner.horizon - previous.shape[1]  # a branch may plan further, or less
         previous = nn.functional.pad(previous, (0, 0, 0, missing))
-        action, plans = self.plan(heads, self.states(frames), previous, greedy)
+        action, plans = self.plan(head, seen, previous, greedy)
         return action, {"plan": plans}
 
     def plan(

@@ -142,6 +142,16 @@ class TaskHeads(nn.Module):
         first, second = (q(features, action) for q in (self.target_qs if target else self.qs))
         return torch.minimum(first, second)
 
+    def state_value(self, state: Tensor) -> Tensor:
+        """Of the best action, or for continuous ones, of the policy's."""
+        features = self.features(state)
+        action = self._best(features, self.qs) if self.actions.discrete else self.prior(features)
+        return self.value(features, action)
+
+    def _best(self, features: Tensor, qs: nn.ModuleList) -> Tensor:
+        first, second = (q.get_submodule("net")(features) for q in qs)
+        return best_choices(torch.minimum(first, second).float(), self.actions)
+
     def losses(self, steps: Transitions) -> dict[str, Tensor]:
         features = self.features(steps.state)
         with torch.no_grad():
@@ -164,8 +174,7 @@ class TaskHeads(nn.Module):
         """The policy seeks the best action of the target Qs, which take no gradient from it."""
         if not self.actions.discrete:
             return -self.value(features, self.prior(features), target=True)
-        first, second = (q.get_submodule("net")(features) for q in self.target_qs)
-        best = best_choices(torch.minimum(first, second).float(), self.actions)
+        best = self._best(features, self.target_qs)
         parts = self.policy(features).float().split(self.actions.choices, -1)
         return -(best * torch.cat([functional.log_softmax(part, -1) for part in parts], -1)).sum(-1)
 

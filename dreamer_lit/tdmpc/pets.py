@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from dreamer_lit.agents.parts import Part
 from dreamer_lit.batch import Batch, Transitions
 from dreamer_lit.errors import require_positive
 from dreamer_lit.tdmpc.ensemble import EnsembleDynamics, RewardHeads
@@ -22,16 +23,16 @@ class PETS(TDMPC):
     """
 
     dynamics: EnsembleDynamics
+    dream = None  # type: ignore[assignment]  # it has no actor to dream with
 
     def __init__(
         self,
         learner: LearnerSettings = LearnerSettings(),
         planner: PlannerSettings = PlannerSettings(horizon=12, iterations=3, temperature=0.0),
-        keep_dynamics: bool = True,
         keep_heads: bool = False,
         members: int = 5,
     ) -> None:
-        super().__init__(learner, planner, keep_dynamics, keep_heads)
+        super().__init__(learner, planner, keep_heads)
         require_positive(members=members)
         self.members = members
 
@@ -41,6 +42,9 @@ class PETS(TDMPC):
 
     def new_heads(self) -> RewardHeads:
         return RewardHeads(self.state_size, self.actions, self.learner).to(self.device)
+
+    def parts(self) -> dict[Part, list[nn.Module]]:
+        return {"world_model": [self.dynamics, self.heads]}
 
     def dynamics_loss(self, batch: Batch, states: Tensor, steps: Transitions) -> Tensor:
         return self.dynamics.likelihood_loss(steps)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from dreamer_lit.described import group
 from dreamer_lit.errors import InputError, require_fraction, require_non_negative, require_positive
 
 
+@group
 @dataclass
 class PlannerSettings:
     """MPPI.
@@ -38,6 +40,7 @@ class PlannerSettings:
             raise InputError(f"elites ({self.elites}) must not exceed samples ({self.samples}).")
 
 
+@group
 @dataclass
 class LearnerSettings:
     """The networks, and how they learn.

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from PIL import Image
 
+from dreamer_lit.callbacks.methods.generated.generator import Generator
 from dreamer_lit.commands.report import pictures
 from dreamer_lit.commands.report.output import TABLE
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.datamodules.episodes import Episode, episodes_as_batch
-from dreamer_lit.dreamer.generator import Generator
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.grading import ScaleFreeRealizedFirst
 from dreamer_lit.metrics.fidelity import in_first_episode

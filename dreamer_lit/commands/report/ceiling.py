@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.configuration.identity import differences, task_keys
 from dreamer_lit.errors import InputError
+from dreamer_lit.identity import differences, task_keys
 from dreamer_lit.runs.scores import steps_behind
 
 ALONE = "each task alone"

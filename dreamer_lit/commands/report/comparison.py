@@ -8,7 +8,7 @@ from itertools import chain, combinations, count
 from statistics import fmean
 
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.configuration.identity import Identity, differences, in_words
+from dreamer_lit.identity import Identity, differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
 

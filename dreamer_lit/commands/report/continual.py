@@ -1,6 +1,7 @@
 """Forgetting, transfer and accuracy for a report, normalised where single-task runs allow."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,6 +22,11 @@ class ContinualScores:
         known = [anchors(task, ceiling.get(task, ())) for task in self.tasks]
         self.unanchored = [t for t, found in zip(self.tasks, known, strict=True) if found is None]
         self.anchors = None if self.unanchored else torch.tensor(known, dtype=torch.float64).T
+
+    @cached_property
+    def by_arm(self) -> dict[str, list[dict[str, float]]]:
+        """Each run's scores. Every table and file of a report reads these."""
+        return {arm: list(map(self.of_run, runs)) for arm, runs in self.comparison.arms.items()}
 
     def of_run(self, run: Run) -> dict[str, float]:
         """Each score that is defined for this run."""

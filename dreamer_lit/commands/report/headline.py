@@ -20,12 +20,12 @@ class Headline(NamedTuple):
 def headlines(normalised: ContinualScores) -> list[Headline]:
     """The final score and forgetting are in the tasks' own returns."""
     comparison, rows = normalised.comparison, []
-    raw = ContinualScores(comparison, {})
+    raw = normalised if normalised.anchors is None else ContinualScores(comparison, {})
     for arm, runs in comparison.arms.items():
         by_seed: tuple[Sequence[object], ...] = (
             comparison.table(runs),
-            [found[-1] for run in runs if (found := _named(raw.of_run(run), "forgetting (earl"))],
-            [found[0] for run in runs if (found := _named(normalised.of_run(run), SCORES[2]))],
+            [found[-1] for run in raw.by_arm[arm] if (found := _named(run, "forgetting (earl"))],
+            [found[0] for run in normalised.by_arm[arm] if (found := _named(run, SCORES[2]))],
         )
         pairs = zip(SCORES, by_seed, strict=True)
         scores = {name: intervals.mean(values) for name, values in pairs if values}

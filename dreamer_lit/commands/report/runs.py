@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from dreamer_lit.configuration.identity import TASKS, Identity, across_seeds, differences
 from dreamer_lit.configuration.trainer import precision_name
 from dreamer_lit.datamodules.suites.minigrid import BAR
 from dreamer_lit.datamodules.tasks import parse_chain
 from dreamer_lit.errors import InputError
+from dreamer_lit.identity import TASKS, Identity, across_seeds, differences
 from dreamer_lit.runs import scores
 from dreamer_lit.runs.checkpoints import read_checkpoint
 from dreamer_lit.runs.folder import Row, RunFolder, read_json, read_json_lines

@@ -15,7 +15,7 @@ from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
 from dreamer_lit.commands.report.headline import Headline, defined
 from dreamer_lit.commands.report.runs import Run
-from dreamer_lit.configuration.identity import differences, in_words
+from dreamer_lit.identity import differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
 from dreamer_lit.runs.scores import learning_area
@@ -200,9 +200,7 @@ def _with_range(values: Sequence[float]) -> str | None:
 
 
 def continual(scores: ContinualScores) -> Table:
-    arms = {
-        arm: [scores.of_run(run) for run in runs] for arm, runs in scores.comparison.arms.items()
-    }
+    arms = scores.by_arm
     rows: list[list[object]] = []
     for name in dict.fromkeys(name for runs in arms.values() for run in runs for name in run):
         by_arm = [[run[name] for run in runs if name in run] for runs in arms.values()]

@@ -1,0 +1,3 @@
+# DreamerV3, the default.
+kind: agent
+model: dreamer_lit.Dreamer
