@@ -50,7 +50,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         raise SystemExit("torch sees no CUDA device.")
     speed = ("benchmarks/update_speed.py", "--size=paper", "--device=cuda", "--peer-modes")
-    results = {"tests": step("tests", "-m", "pytest", "-q", "-n4", "tests/test_gpu.py")}
+    results = {"tests": step("tests", "-m", "pytest", "-q", "-n4", "tests/agents/test_gpu.py")}
     results["speed"] = step("speed", *speed)
     if results["speed"]["passed"]:
         timings = json.loads(results["speed"].pop("last_line"))["results"]

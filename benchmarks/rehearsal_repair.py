@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("run_dir", help="a run folder of two or more tasks")
     run = SavedRun(parser.parse_args().run_dir)
     run.load_replay()
-    agent, data = run.dreamer("rehearsal_repair"), run.data
+    agent, data = run.dreaming("rehearsal_repair"), run.data
     intact = copy.deepcopy(agent.state_dict())
     for rehearsal in VARIANTS.values():
         rehearsal.remember(agent)

@@ -10,7 +10,7 @@ from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 
 torch.set_num_threads(1)
 TRAINER_DEFAULTS["accelerator"] = "cpu"  # exact repeats need it; test_gpu.py asks for CUDA itself
-SLOWEST = ("standin_gpu", "resume", "workers", "known_optimum", "generation", "sweep")
+SLOWEST = ("standin_gpu", "pairs", "resume", "workers", "known_optimum", "generation", "sweep")
 
 
 def pytest_collection_modifyitems(items):
@@ -24,10 +24,11 @@ def own_state_folder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def seeded(monkeypatch):
+def seeded(monkeypatch, request):
     monkeypatch.setenv("PL_GLOBAL_SEED", "0")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{ROOT / 'tests'}:{ROOT / 'examples'}")
+    paths = (ROOT, ROOT / "tests", ROOT / "examples", request.path.parent)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
     torch.manual_seed(0)
 
 

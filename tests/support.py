@@ -191,3 +191,10 @@ def settings(*arguments):
 
 def stacked(*names):
     return settings(*(f"--config={name}" for name in names))
+
+
+def study(tmp_path, arms, seeds=(1,), **settings):
+    common = ["smoke", {"data": {"tasks": [toy()]}, "trainer": {"accelerator": "cpu"}, **settings}]
+    content = {"out": "study", "seeds": seeds, "config": common, "arms": arms}
+    (tmp_path / "study.yaml").write_text(json.dumps(content))
+    return ["sweep", str(tmp_path / "study.yaml")]

@@ -25,8 +25,8 @@ def test_a_copy_with_no_links_builds_a_package_that_trains(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     shutil.rmtree(source)
     program = (
-        "import dreamer_lit.cli as cli, dreamer_lit.callbacks as callbacks;"
-        "cli.FitCLI(['--config=smoke', '--data.tasks=[CartPole-v1]', '--report=false']).fit();"
+        "import dreamer_lit, dreamer_lit.cli as cli, dreamer_lit.callbacks as callbacks;"
+        "dreamer_lit.Experiment('smoke', {'data.tasks': ['CartPole-v1'], 'report': False}).fit();"
         "print(cli.__file__, callbacks.__file__)"
     )
     environment = os.environ | {"PYTHONPATH": str(target)}

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dreamer_lit.batch import Batch
+
 _PLAIN = (type(None), bool, int, float, str, bytes)
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, deque)}
 
@@ -44,6 +46,8 @@ class Attributes:
             return "optimizer", value.state_dict()
         if isinstance(value, nn.Module):
             return self._module(value)
+        if isinstance(value, Batch):
+            return "batch", self.store(value._asdict())
         if isinstance(value, dict):
             return "dict", [(self.store(key), self.store(inner)) for key, inner in value.items()]
         if type(value) in _SEQUENCES.values():
@@ -96,6 +100,8 @@ class Attributes:
                 for weight, has_gradient in zip(module.parameters(), learns, strict=True):
                     weight.requires_grad_(has_gradient)
                 return module.train(is_training)
+            case "batch", fields:
+                return Batch(**self.restore(fields, None, device))
             case "dict", pairs:
                 held = present if isinstance(present, dict) else {}
                 keys = [self.restore(key, None, device) for key, _ in pairs]

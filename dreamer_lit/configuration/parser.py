@@ -13,7 +13,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.slots import as_settings
-from dreamer_lit.configuration.choices import SLOTS, chosen, written
+from dreamer_lit.configuration.choices import SLOTS, chosen, parameters, written
 from dreamer_lit.configuration.labels import is_named_by_user, label
 from dreamer_lit.configuration.layers import Layer, verbatim
 from dreamer_lit.configuration.messages import shorten
@@ -128,6 +128,7 @@ def _parse(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
     except ArgumentError as error:
         known = [key for key, _ in flatten(parser.parse_args([]).as_dict())]
         known += [f"data.{name}" for name in GROUP_OF]
+        known += [f"{at}.{name}" for at, x in chosen(layers).items() for name in parameters(x)]
         raise InputError(shorten(str(error), known)) from None
 
 

@@ -115,15 +115,6 @@ inline Vec exp(Vec x) {
   return series * (Vec)((Ints)shifted << 23);
 }
 
-// n ln(2) + 2 atanh((m - 1) / (m + 1)) for x = 2^n m, with m near 1. NaN stays NaN.
-inline Vec log(Vec x) {
-  const Ints n = ((Ints)x - 0x3f3504f3) >> 23;  // the bits of sqrt(1 / 2)
-  const Vec m = (Vec)((Ints)x - (n << 23)), r = (m - 1) / (m + 1), square = r * r;
-  Vec series = all(2.f / 7);
-  for (float term : {2.f / 5, 2.f / 3, 2.f}) series = series * square + term;
-  return x > 0 ? series * r + __builtin_convertvector(n, Vec) * 0.693147181f : x - INFINITY;
-}
-
 inline Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }
 inline Vec tanh(Vec x) { return 2 * sigmoid(2 * x) - 1; }
 inline Vec silu(Vec x) { return x * sigmoid(x); }

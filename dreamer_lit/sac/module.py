@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
@@ -88,6 +89,16 @@ class SAC(Agent):
         self.log_temperature = nn.ParameterList([torch.tensor(math.log(given["temperature"]))])
         start = given["target_entropy_share"] * math.log(self.actions.size)
         self.target_entropy = TargetEntropy(start, self.schedule)
+
+    def reinitialise(self, parts: Collection[str]) -> None:
+        """All that it has is behaviour. Its optimisers keep the modules, which take new values."""
+        if "behaviour" in parts:
+            own = dict(self.named_children())
+            self.build_networks()
+            new = self.state_dict()
+            for name, module in own.items():
+                setattr(self, name, module)
+            self.load_state_dict(new)
 
     def parts(self) -> dict[Part, list[nn.Module]]:
         return {"actor": [self.actor], "critic": [self.critics]}

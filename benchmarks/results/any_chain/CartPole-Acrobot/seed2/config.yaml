@@ -61,6 +61,7 @@ model:
       bin_power: 2.0
       uniform_mix: 0.01
       min_std: 0.35
+      bits: false
       prior_modes: 4
       mean_of_symlogs: false
       standardise: true

@@ -24,7 +24,7 @@ def test_the_gpu_tests_pass_on_a_stand_in(tmp_path):
     links = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-lc10", "-ltorch_cpu"]
     subprocess.run([*build, *links, "-o", built], check=True)
     paths = {"STANDIN_DEVICE": str(built), "PYTHONPATH": f"{HERE}:{os.environ['PYTHONPATH']}"}
-    command = ["-m", "pytest", "-q", "-p", "standin_cuda", "tests/test_gpu.py", "-k", CHOSEN]
+    command = ["-m", "pytest", "-q", "-p", "standin_cuda", "tests/agents/test_gpu.py", "-k", CHOSEN]
     done = subprocess.run(
         [sys.executable, *command], cwd=ROOT, env=os.environ | paths, capture_output=True, text=True
     )

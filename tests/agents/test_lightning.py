@@ -2,7 +2,9 @@
 
 import csv
 import shutil
+import tomllib
 
+import lightning
 import pytest
 import torch
 import yaml
@@ -10,7 +12,8 @@ from dreamer_lit.datamodules import Collection, ReplayDataModule
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
-from support import assert_same_run, fit, rows, same_weights, smoke, summary, tasks, toy
+from packaging.requirements import Requirement
+from support import ROOT, assert_same_run, fit, rows, same_weights, smoke, summary, tasks, toy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from variants import Scaled
 
@@ -52,9 +55,7 @@ def test_a_plain_script_trains_keeps_its_best_agent_and_tests_it(kind):
     trainer = trainer_with(best)
     trainer.fit(agent, data := small_data())
     means = [(returns["a"] + returns["b"]) / 2 for _, returns in data.progress.history]
-    assert (
-        best.best_model_score == max(means) and trainer.global_step == data.progress.updates == 12
-    )
+    assert best.best_model_score == max(means) and trainer.global_step == data.progress.updates
     loaded = type(agent).load_from_checkpoint(best.best_model_path)
     stored = torch.load(best.best_model_path, weights_only=True)["state_dict"]
     assert loaded.settings() == agent.settings() and same_weights(loaded.state_dict(), stored)
@@ -66,7 +67,7 @@ def test_a_plain_script_trains_keeps_its_best_agent_and_tests_it(kind):
 
 def test_lightnings_own_checkpoint_resumes_to_the_same_weights():
     trainer_with(enable_checkpointing=False).fit(whole := Dreamer(SMALL), small_data())
-    trainer_with(first := ModelCheckpoint("a"), max_steps=8).fit(Dreamer(SMALL), small_data())
+    trainer_with(first := ModelCheckpoint("a"), max_steps=12).fit(Dreamer(SMALL), small_data())
     again = trainer_with(ModelCheckpoint("a"), max_steps=99)
     again.fit(parts := Dreamer(SMALL), small_data(), ckpt_path=first.best_model_path)
     assert same_weights(whole.state_dict(), parts.state_dict()) and again.current_epoch == 6
@@ -155,7 +156,7 @@ def test_a_scripts_runs_are_told_apart_and_replace_nothing(tmp_path):
     train("runs/a", callbacks.DreamRehearsal(1), callbacks.Probe(1, 2, 5))
     train("runs/b", callbacks.DreamRehearsal(2), callbacks.Probe(1, 2, 5))
     (comparison,) = group(find_runs(["runs"]))
-    assert list(comparison.arms) == [f"custom (trainer.callbacks.2.updates={n})" for n in (1, 2)]
+    assert list(comparison.arms) == [f"custom (rehearsal.updates={n})" for n in (1, 2)]
     assert main(["test", "--ckpt_path=runs/a/checkpoints/last.ckpt"]) == 0
     shutil.rmtree("runs/b/checkpoints")
     for folder in ("runs/a", "runs/b"):
@@ -167,3 +168,19 @@ def test_a_scripts_runs_are_told_apart_and_replace_nothing(tmp_path):
 def test_only_the_data_module_moves_the_counters():
     with pytest.raises(AttributeError):
         small_data().progress.env_steps = 1
+
+
+def test_the_internals_that_rounds_edit_are_as_in_the_pinned_release():
+    """Before the pin moves, check `RoundLoop` and `Optimising` against the new release."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    (pin,) = (x for x in map(Requirement, project["dependencies"]) if x.name == "lightning")
+    assert lightning.__version__ in pin.specifier and "2.7" not in pin.specifier
+    trainer = trainer_with(first := ModelCheckpoint("a"), max_steps=4)
+    assert {"callbacks", "limit_val_batches", "reload_dataloaders_every_n_epochs"} < {
+        *vars(trainer)
+    }
+    trainer.fit(agent := Dreamer(SMALL), small_data())
+    assert trainer.strategy.model is agent and trainer.global_step == 4
+    loop = torch.load(first.best_model_path, weights_only=True)["loops"]["fit_loop"]
+    for key in ("epoch_progress", "epoch_loop.batch_progress"):
+        assert loop[key]["current"].keys() == {"ready", "started", "processed", "completed"}

@@ -1,25 +1,18 @@
 """Studies, in local processes and on a real Slurm. .ci/slurm starts one."""
 
-import json
 import os
 import subprocess
 import threading
 import time
 
 import pytest
-from support import ROOT, refusal, rows, snapshot, summary, toy
+from support import ROOT, refusal, rows, snapshot, study, summary
 
 from dreamer_lit.__main__ import main
+from dreamer_lit.changes import with_seed_and_label
 from dreamer_lit.commands.study import read_study
-from dreamer_lit.experiment.resuming import changes
+from dreamer_lit.identity import differences
 from dreamer_lit.runs.folder import RunFolder
-
-
-def study(tmp_path, arms, seeds=(1,), **settings):
-    common = ["smoke", {"data": {"tasks": [toy()]}, "trainer": {"accelerator": "cpu"}, **settings}]
-    content = {"out": "study", "seeds": seeds, "config": common, "arms": arms}
-    (tmp_path / "study.yaml").write_text(json.dumps(content))
-    return ["sweep", str(tmp_path / "study.yaml")]
 
 
 def test_a_failed_run_stops_no_other_and_finished_ones_are_skipped(tmp_path, capsys):
@@ -99,15 +92,25 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
     assert ["seed3/last" in str(job.settings) for job in jobs] == [True, False]
 
 
+# Settings that a study's runs do not state, and that do nothing on its tasks.
+BITS = {"model.size.bits"}  # for symbols of two values
+OFF_GRID = {f"model.size.{name}" for name in ("min_std", "standardise")}
+OFF_GRID |= {f"model.behaviour.{name}" for name in ("pathwise", "replay_critic")}
+IDLE = dict.fromkeys(("any_chain", "classic", "dmc", "optimum"), BITS)
+IDLE |= dict.fromkeys(("chain4", "quick"), BITS | OFF_GRID)
+
+
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("benchmarks/studies/*.yaml")), ids=lambda path: path.stem
 )
 def test_committed_results_are_those_that_their_study_asks_for(path):
-    """A study that leans on a default must pin it when the default moves."""
+    """A study that leans on a default must pin it when the default moves, or is new."""
     folder, jobs = read_study(path, None)
     assert {str(found.parent) for found in folder.rglob("summary.json")} == {
         j.run_dir for j in jobs
     }
     for job in {job.settings["method"]: job for job in jobs}.values():
-        run = RunFolder(job.run_dir)
-        assert job.done and not changes(run.trained_config(), job.settings, run.config), job.name
+        stored = with_seed_and_label(RunFolder(job.run_dir).trained_config())
+        changed = differences(stored, with_seed_and_label(job.settings))
+        unstated = {key for key, (old, _) in changed.items() if old is None}
+        assert job.done and not changed.keys() - (unstated & IDLE.get(path.stem, set())), job.name

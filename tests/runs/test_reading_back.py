@@ -10,15 +10,16 @@ import numpy as np
 import pytest
 import toys
 import yaml
-from dreamer_lit.callbacks import FixedBudget, RunRecorder
+from dreamer_lit.callbacks import RunRecorder
 from dreamer_lit.cli import FitCLI
 from dreamer_lit.datamodules import ReplayDataModule, UniformSampler
 from dreamer_lit.datamodules.replay.store import Replay
 from lightning.pytorch import Trainer
 from support import ROOT, assert_same_run, fit, refusal, rows, smoke, summary, tasks, toy
 
-from dreamer_lit import TDMPC, Dreamer, load_agent, load_environment, load_policy
+from dreamer_lit import TDMPC, Dreamer, Experiment, load_agent, load_environment, load_policy
 from dreamer_lit.__main__ import main
+from dreamer_lit.configuration.choices import SLOTS
 from dreamer_lit.configuration.trainer import UNSUPPORTED
 from dreamer_lit.described import construct
 from dreamer_lit.identity import differences, identity
@@ -238,7 +239,9 @@ def test_a_script_resumes_format_1_without_naming_the_newer_settings(tmp_path, m
     else:
         agent = TDMPC(LearnerSettings(**given["learner"]))
     data = construct(ReplayDataModule, config["data"] | {"tasks": tuple(config["data"]["tasks"])})
-    callbacks, last = [FixedBudget(64), RunRecorder(folder)], folder / "checkpoints" / "last.ckpt"
+    slots = Experiment(run_dir=folder).cli.config_init
+    callbacks = [*filter(None, (slots[name] for name in SLOTS)), RunRecorder(folder)]
+    last = folder / "checkpoints" / "last.ckpt"
     trainer = Trainer(max_epochs=-1, accelerator="cpu", logger=False, callbacks=callbacks)
     trainer.fit(agent, data, ckpt_path=last)
     assert summary(folder)["complete"]

@@ -74,6 +74,14 @@ def test_narrower_vectors(tmp_path, flags):
     (tmp_path / "file").touch()
     compiler = f"{os.environ.get('CXX') or 'c++'} {flags} -O1"
     environment = os.environ | {"CXX": compiler, "XDG_CACHE_HOME": str(tmp_path / "file")}
-    command = [sys.executable, "-m", "pytest", "-q", "-k", "3 and threads", "tests/test_kernels.py"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-k",
+        "3 and threads",
+        "tests/kernels/test_kernels.py",
+    ]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout

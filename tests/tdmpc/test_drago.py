@@ -110,9 +110,12 @@ def test_the_reviewer_learns_a_reward_faded_by_its_own_visits(base):
     agent.dynamics.unit.fill_(1)
     reviewer, taught = callbacks.Reviewer(priority=0), []
     reviewer.on_train_start(None, agent)
-    reviewer.review(data)
     reviewer.lanes, reviewer.levels[1] = 3, -100  # both models know everything
-    agent.update_heads = lambda heads, steps, optimizer: taught.append(steps.reward.tolist())
+    reviewer.review(data)
+    reviewer.heads.losses = lambda steps: (
+        taught.append(steps.reward.tolist()) or {"x": torch.ones(())}
+    )
+    agent.optimize = lambda *_: None
     state = torch.tensor([[0.0] * 3] * 3 + [[0.5] * 3])  # the last lane is the learner's
     first = torch.ones(4, dtype=torch.bool)
     for _ in range(10):
@@ -188,7 +191,7 @@ def test_what_each_arm_keeps_at_a_boundary(tmp_path, method, kept):
         "--trainer.precision=bf16-mixed",
     )
     before, after = (checkpoint(tmp_path, name)["state_dict"] for name in ("phase_0", "last"))
-    moved = {key: (before[key] - after[key]).abs().max() > 0.05 for key in before}
+    moved = {k: (before[k] - after[k]).abs().max() > 0.05 for k in before if "weight" in k}
     assert moved["heads.policy.0.weight"] and moved["dynamics.net.0.weight"] != kept
 
 

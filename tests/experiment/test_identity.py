@@ -7,8 +7,7 @@ import shutil
 import pytest
 import yaml
 from dreamer_lit.cli import FitCLI
-from support import fit, refusal, result, rows, snapshot, summary, tasks, toy
-from test_sweep import study
+from support import fit, refusal, result, rows, snapshot, study, summary, tasks, toy
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report.ceiling import ceiling_from

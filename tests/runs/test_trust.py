@@ -126,7 +126,7 @@ def test_only_agents_and_their_parts_are_loaded(own_run, marker, change):
         {"rehearsal": "payload.Thing"},
         {"model.encoder": " payload.make"},
         {"model": "{class_path: payload.Thing}"},
-        {"model": str(ROOT / "configs" / "sac.yaml")},
+        {"model": str(ROOT / "configs" / "agents" / "sac.yaml")},
         {"with": {"Dreamer": {"data.tasks+": ["payload:make()"]}}},
         {"trainer": {"callbacks": [{"class_path": "payload.Thing"}]}},
         {

@@ -13,9 +13,10 @@ import pytest
 import torch
 from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.callbacks.methods.generated.decoding import FrameSampler, sample_outcome
-from dreamer_lit.callbacks.methods.generated.generator import Generator
+from dreamer_lit.callbacks.methods.generated.generator import ADVICE, Generator, advice_in
 from dreamer_lit.callbacks.methods.generated.task_prior import TaskPrior, task_codes
-from dreamer_lit.datamodules import ReplayDataModule
+from dreamer_lit.callbacks.methods.generated.teaching import Teaching
+from dreamer_lit.datamodules import ReplayDataModule, Rows
 from dreamer_lit.datamodules.episodes import mean_return
 from dreamer_lit.datamodules.replay.chunks import Chunk
 from dreamer_lit.datamodules.replay.sequences import draw_windows, stack_windows
@@ -176,8 +177,8 @@ def test_cloning_brings_a_damaged_actor_back(learned_run):
     callback.on_fit_start(None, agent)
     callback.on_phase_end(agent, data)
     callback.on_train_epoch_start(SimpleNamespace(datamodule=data), agent)
-    lent = [chunk for chunk in data.replay.chunks.values() if chunk.advice is not None]
-    assert {(x.origin.task, np.isnan(x.advice).all()) for x in lent} == {(0, False), (1, True)}
+    lent = [(x.origin.task, x.extras[ADVICE]) for x in data.replay.chunks.values() if x.extras]
+    assert {(task, np.isnan(advice).all()) for task, advice in lent} == {(0, False), (1, True)}
     assert all(x["generated_return"] > 0.7 for x in data.progress.record["fidelity"].values())
 
     def first_return():
@@ -199,7 +200,7 @@ def test_cloning_brings_a_damaged_actor_back(learned_run):
     callback.on_phase_end(agent, data)  # a boundary mends it before it is copied
     assert damaged < 0.5 and first_return() > 0.9
     assert callback.generator.actor.net[-1].weight.equal(agent.actor.net[-1].weight)
-    assert callback._optimizer.param_groups[0]["lr"] == 1e-3
+    assert callback.teaching.optimizer.param_groups[0]["lr"] == 1e-3
 
 
 @pytest.mark.parametrize(("is_new", "mean"), [(False, 6 / 3), (True, (6 + 0.1 * 10) / 3.1)])
@@ -208,23 +209,23 @@ def test_a_real_row_is_imitated_by_the_action_that_followed_it(is_new, mean):
     advice = torch.tensor([[1, torch.nan], [2, torch.nan], [3, torch.nan]])[..., None]
     action = torch.tensor([[7.0, 5.0], [8.0, 10.0], [9.0, 0.0]])[..., None]
     first = torch.tensor([[False, False], [False, False], [False, True]])
-    batch = Batch({}, None, action, None, first, torch.zeros_like(first), advice=advice)
+    batch = Batch({}, None, action, None, first, torch.zeros_like(first), extras={ADVICE: advice})
     actor = SimpleNamespace(log_prob_and_entropy=lambda _, action: (-action[:, 0], None))
-    callback = GeneratedRehearsal()
-    callback.agent = SimpleNamespace(frozen=(), precision=nullcontext, actor=actor)
-    callback._meets_new_task = is_new
-    assert callback._cloning_loss(batch, torch.zeros(3, 2, 1)).item() == pytest.approx(mean)
+    teaching = Teaching(tiny_dreamer(collected([toy()], 8)), 1e-3)
+    teaching.agent = SimpleNamespace(frozen=(), precision=nullcontext, actor=actor)
+    teaching.meets_new_task = is_new
+    assert teaching.loss(batch, torch.zeros(3, 2, 1)).item() == pytest.approx(mean)
 
 
 def test_the_explorer_is_imitated_only_in_the_first_round_of_a_new_task(tmp_path, monkeypatch):
-    seen, loss = set(), GeneratedRehearsal._cloning_loss
+    seen, loss = set(), Teaching.loss
 
     def noting(self, batch, features):
         progress = self.agent.trainer.datamodule.progress
-        seen.add((progress.phase, progress.phase_round > 0, self._meets_new_task))
+        seen.add((progress.phase, progress.phase_round > 0, self.meets_new_task))
         return loss(self, batch, features)
 
-    monkeypatch.setattr(GeneratedRehearsal, "_cloning_loss", noting)
+    monkeypatch.setattr(Teaching, "loss", noting)
     fit(tmp_path, METHOD, tasks(toy(name="a"), toy(name="b")), "--data.schedule.cycles=2")
     assert {x for x in seen if x[2]} == {(1, False, True)}
     assert {(1, True, False), (2, False, False)} <= seen
@@ -233,16 +234,17 @@ def test_the_explorer_is_imitated_only_in_the_first_round_of_a_new_task(tmp_path
 def test_advice_stays_with_its_rows_and_dreams_start_from_the_others():
     data, rng = collected([toy("Counter")], 20, batch_size=16), np.random.default_rng(0)
     real = data.sample_from(data.catalogue(), rng, 16)
-    assert real.advice is None and not real.is_advised.any()
+    assert real.extras is None and not advice_in(real)[1].any()
     longer = stack_windows(data.replay, draw_windows(data.replay, data.catalogue(), 2, 12, rng))
     marks = torch.arange(100.0, 124.0).view(12, 2)
-    lent = longer._replace(reward=marks, advice=-marks[..., None].expand(-1, -1, 3))
-    data.replay.add_generated(lent, [0, 0], [False, False])
+    lent = longer._replace(reward=marks, extras={ADVICE: -marks[..., None].expand(-1, -1, 3)})
+    data.add_source("lent", Rows(lent, [0, 0], [False, False]))
     batch = data.sample(rng).join(real)
-    advised = batch.is_advised
+    advice, advised = advice_in(batch)
     assert advised.any() and advised.equal(batch.reward >= 100)
-    assert batch.advice[advised][:, 2].equal(-batch.reward[advised])
-    starts, terminal = tiny_dreamer(data, starts=40)._dream_starts(batch, batch.reward[..., None])
+    assert advice[advised][:, 2].equal(-batch.reward[advised])
+    Teaching(agent := tiny_dreamer(data, starts=40), 1e-3).start_round(False)
+    starts, terminal = agent._dream_starts(batch, batch.reward[..., None])
     assert starts.max() < 100 and not terminal.any()
 
 

@@ -285,10 +285,10 @@ def test_a_bounded_replay_levels_off_in_memory_and_on_disk(tmp_path, capsys):
     assert sizes[1] < 1.05 * sizes[0]
 
 
-def test_scraps_too_short_to_sample_do_not_fill_a_small_fifo():
-    data = collected([toy("Counter", length=99)], 17, (0,) * 4, retention=datamodules.Fifo(32, 16))
+def test_a_streams_last_rows_are_lengthened_so_that_they_can_be_sampled():
+    data = collected([toy("Counter", length=99)], 17, (0,) * 4, retention=datamodules.Fifo(128, 16))
     data.replay.end_streams()
-    assert data.catalogue()["rows"].tolist() == [16, 16]
+    assert data.catalogue()["rows"].tolist() == [16] * 4 + [4] * 4
 
 
 def test_a_cleared_replay_leaves_nothing_behind(tmp_path):

@@ -52,7 +52,7 @@ def test_rehearsal_changes_the_actor_alone(rehearsal):
     data, agent = in_second_phase()
     before = copy.deepcopy(agent.state_dict())
     rehearsal.on_train_start(None, agent)
-    rehearsal.on_train_epoch_start(None, agent)
+    rehearsal.on_train_epoch_start(SimpleNamespace(datamodule=data), agent)
     rehearsal.on_round_end(agent, data, np.random.default_rng(0))
     assert changed_parts(before, agent.state_dict()) == {"actor_critic.actor"}
     assert bool(agent.named_optimizers["actor"].state) == (rehearsal.learning_rate is None)
@@ -86,7 +86,7 @@ def chances_of_the_best_action(selection, former_action, live_action):
     rng = np.random.default_rng(0)
     rehearsal.on_train_start(None, agent)
     make_sure_of(agent.actor, former_action)
-    rehearsal.on_train_epoch_start(None, agent)
+    rehearsal.remember(agent)
     make_sure_of(agent.actor, live_action)
     rehearsal.on_round_end(agent, data, rng)
     return agent.actor.probs(agent.filter(data.sample(rng)))[0][..., 2]
@@ -199,7 +199,7 @@ def test_the_gauge_warns_of_a_grader_that_picks_badly(grader, auc, monkeypatch, 
     reward[1, :15] = 1
     dream = grading.Dream(reward, reward, reward, torch.ones(2, 40), torch.zeros(2, 40))
     monkeypatch.setattr(agent, "dream", lambda *given: dream)
-    agent.grader = grader
+    data.progress.notes["grader"] = grader
     callbacks.GradingGauge(every=1).on_round_end(agent, data, np.random.default_rng(0))
     assert data.progress.record["gauge"]["a"]["graders"][type(grader).__name__]["auc"] == auc
     assert any("picks badly on a" in str(w.message) for w in recwarn) == (auc == 0)
