@@ -2,15 +2,14 @@
 
 import math
 import os
-from collections import UserList
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 from dreamer_lit.datamodules.batches import BatchDrawer, Rows, Source
+from dreamer_lit.datamodules.chain import Chain
 from dreamer_lit.datamodules.collector import Collector
-from dreamer_lit.datamodules.environments import Environment
-from dreamer_lit.datamodules.episodes import Arena, Exam
+from dreamer_lit.datamodules.episodes import Arena
 from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
 from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
@@ -28,19 +27,17 @@ from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.task_defaults import task_defaults
 from dreamer_lit.datamodules.task_functions import TaskSetting, stored_form, stored_tasks
 from dreamer_lit.datamodules.tasks import parse_chain
-from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
+from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.policy import Player
 from dreamer_lit.batch import Batch, Stage
 from dreamer_lit.described import Described, describe, flatten, settled, under
 from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.randomness import generator, stream
 from dreamer_lit.ranks import Ranks
-from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.spaces import ChainSpaces
 
-Offer = TypeVar("Offer")
 MEASURED_ROWS = 2048
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
@@ -50,7 +47,7 @@ CHAIN4 = [
 ]
 
 
-class ReplayDataModule(Described, LightningDataModule):
+class ReplayDataModule(Described, Chain):
     """Collects from real environments with the live agent, and streams sequences from a replay.
 
     Args:
@@ -127,39 +124,6 @@ class ReplayDataModule(Described, LightningDataModule):
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
         return given | self._written | {x: describe(getattr(self, x)) for x in (*GROUPS, "pattern")}
-
-    def _offered(self, name: str, kind: type[Offer]) -> Offer | None:
-        """What a callback holds under this name. It stays that callback's own."""
-        callbacks = self.trainer.callbacks if self.trainer else ()  # type: ignore[attr-defined]
-        held = (getattr(callback, name, None) for callback in callbacks)
-        return next((each for each in held if isinstance(each, kind)), None)
-
-    @property
-    def exam(self) -> Exam:
-        """How `validate` and `test` play: as an `Evaluation` callback does, if there is one."""
-        return self._offered("exam", Exam) or Exam()
-
-    @property
-    def run_folder(self) -> RunFolder | None:
-        """A `RunRecorder`'s."""
-        return self._offered("run_folder", RunFolder)
-
-    def make_environment(self, task: int, **extra: Any) -> Environment:
-        """One in this process."""
-        return self.simulators.here(task, **extra)
-
-    @property
-    def spaces(self) -> ChainSpaces:
-        return self.simulators.spaces
-
-    @property
-    def ranks(self) -> Ranks:
-        return self.simulators.ranks
-
-    @property
-    def routing(self) -> dict[str, str]:
-        """How each task's observations reach the agent."""
-        return {view.own.name: view.describe() for view in self.simulators.views}
 
     def fit_to(self, spaces: ChainSpaces) -> None:
         """Serve an agent that has these spaces already. Any replay so far is dropped."""
@@ -250,24 +214,6 @@ class ReplayDataModule(Described, LightningDataModule):
 
     def on_exception(self, exception: BaseException) -> None:
         self.teardown("fit")
-
-    @property
-    def current_tasks(self) -> tuple[int, ...]:
-        return self.phases[min(self.progress.phase, len(self.phases) - 1)]
-
-    @property
-    def tasks_so_far(self) -> list[int]:
-        """The tasks of every phase up to this one, in order of first appearance."""
-        played = self.phases[: self.progress.phase + 1]
-        return list(dict.fromkeys(task for phase in played for task in phase))
-
-    @property
-    def earlier_tasks(self) -> list[int]:
-        return [task for task in self.tasks_so_far if task not in self.current_tasks]
-
-    @property
-    def phase_name(self) -> str:
-        return self.tasks[self.current_tasks[0]].name if len(self.current_tasks) == 1 else "mixed"
 
     @property
     def is_prefill_round(self) -> bool:
@@ -362,27 +308,13 @@ class ReplayDataModule(Described, LightningDataModule):
         if self.is_prefill_round:
             return self.explorer.start(self.actions, envs, rng)
         assert self.trainer is not None
-        agent: Any = self.trainer.lightning_module
+        agent = cast(Agent, self.trainer.lightning_module)
         policy = agent.collection_policy or agent
         player = Player(policy, self.observations, envs, agent.device, greedy=False)
         carried = self.collector.policy_state
         if carried is not None and carried.keys() == player.state.keys():
             player.state = {key: value.to(agent.device) for key, value in carried.items()}
         return player
-
-    def val_dataloader(self) -> Sequence[Callable[..., Any]]:
-        return self._exam_on("validation", self.exam.episodes)
-
-    def test_dataloader(self) -> Sequence[Callable[..., Any]]:
-        """The episodes behind a run's fresh returns."""
-        return self._exam_on("fresh", self.exam.fresh_episodes)
-
-    def _exam_on(self, name: str, episodes: int) -> Sequence[Callable[..., Any]]:
-        def play(make_player: Callable[[int, bool], Player]) -> dict[str, list[float]]:
-            with stream(self.seed, name) as rng:
-                return self.exam.play(self.arena, self.tasks, make_player, episodes, rng)
-
-        return UserList([play])  # Lightning takes a plain list for several loaders
 
     def finish_round(self) -> dict[str, Any]:
         """Move on to the next round. Returns this one's row of metrics."""

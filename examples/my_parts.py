@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from dreamer_lit.callbacks import LossTerm, RoundCallback
-from lightning.pytorch import Trainer
+from dreamer_lit.datamodules import ReplayDataModule
+from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor, nn
 
-from dreamer_lit import Batch, Dreamer, Transitions
+from dreamer_lit import Agent, Batch, Dreamer, Transitions
 from dreamer_lit.settings import Architecture
 
 
@@ -45,7 +46,7 @@ class InverseDynamics(LossTerm):
 class Restless(RoundCallback):
     """Pays a little for each dreamed step that changes the state."""
 
-    def on_fit_start(self, trainer: Trainer, agent: Any) -> None:
+    def on_phase_start(self, agent: Agent, data: ReplayDataModule) -> None:
         agent.add_reward("restless", self.bonus)
 
     def bonus(self, steps: Transitions) -> Tensor:
@@ -55,7 +56,7 @@ class Restless(RoundCallback):
 class FirstTaskAgain(RoundCallback):
     """Once a phase has ended, a quarter of each batch is the agent's own play of the first task."""
 
-    def on_train_epoch_start(self, trainer: Trainer, agent: Any) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, agent: LightningModule) -> None:
         data = trainer.datamodule
 
         def source(count: int, rng: np.random.Generator) -> Batch:

@@ -14,7 +14,7 @@ from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.agents.parts import Dreams
-from dreamer_lit.agents.policy import Player
+from dreamer_lit.agents.policy import Player, Policy
 from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.metrics import probes
@@ -95,7 +95,7 @@ class Probe(RoundCallback[Dreams]):
     ) -> dict[str, Any]:
         teacher, seed = next(iter(agents.values())), int(rng.integers(2**31))
 
-        def play(policy: Any) -> list[Episode]:
+        def play(policy: Policy) -> list[Episode]:
             def player(count: int) -> Player:
                 return Player(policy, teacher.observations, count, teacher.device, greedy=True)
 

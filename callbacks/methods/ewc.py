@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError, require_non_negative, require_positive
 from dreamer_lit.randomness import stream
 
@@ -41,7 +42,7 @@ class EWC(Consolidation):
         if self.memory:
             pl_module.add_loss("ewc", self.penalty)
 
-    def penalty(self, *_: Any) -> Tensor:
+    def penalty(self, batch: Batch, states: Tensor) -> Tensor:
         drift = parameters_to_vector(self.weights) - self.memory["anchor"]
         return 0.5 * self.weight * (self.memory["fisher"] * drift.square()).sum()
 

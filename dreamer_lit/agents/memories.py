@@ -5,16 +5,19 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from lightning.pytorch import Callback
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dreamer_lit.agents.added import Target
 from dreamer_lit.agents.attributes import Attributes, Lost
 from dreamer_lit.described import describe
+
+if TYPE_CHECKING:
+    from dreamer_lit.agents.base import Agent
 
 _LIBRARIES = ("dreamer_lit.", "lightning.")
 _LOST = "lost"
@@ -30,7 +33,7 @@ class Memories:
     A setting that has not changed since the run began is not stored, so a branch can change it.
     """
 
-    def __init__(self, callbacks: Sequence[Callback], agent: Any) -> None:
+    def __init__(self, callbacks: Sequence[Callback], agent: "Agent") -> None:
         self.agent, self.callbacks, counts = agent, dict[str, Callback](), Counter[str]()
         for callback in filter(_is_users, callbacks):
             counts[callback.state_key] += 1
@@ -53,7 +56,7 @@ class Memories:
             known.setdefault("actor", actor)
         trainer = agent.trainer
         known |= {f"optimizer {name}": each for name, each in agent.named_optimizers.items()}
-        return Attributes(known | {"the trainer": trainer, "the data": trainer.datamodule})
+        return Attributes(known | {"the trainer": trainer, "the data": vars(trainer)["datamodule"]})
 
     def _additions(self) -> dict[str, Any]:
         losses = {f"loss {name}": x.compute for name, x in self.agent.added_losses.items()}
@@ -107,11 +110,13 @@ class Memories:
                 with suppress(Lost):
                     attributes.restore(saved["closure"][variable], held[variable], device)
 
-    def _add_again(self, name: str, key: str, method: str, to: str | None) -> None:
+    def _add_again(self, name: str, key: str, method: str, to: Target) -> None:
         kind, _, own_name = name.partition(" ")
         if compute := getattr(self.callbacks.get(key), method, None):
-            add = partial(self.agent.add_loss, to=to) if kind == "loss" else self.agent.add_reward
-            add(own_name, compute)
+            if kind == "loss":
+                self.agent.add_loss(own_name, compute, to=to)
+            else:
+                self.agent.add_reward(own_name, compute)
 
     def name_lost_additions(self, state: dict[str, Any]) -> None:
         """By the first update, when every hook has had its chance to add them again."""

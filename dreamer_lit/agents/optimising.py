@@ -176,7 +176,9 @@ def _drop_gradients(weights: Iterable[Tensor]) -> None:
 
 
 def _clip(weights: list[Tensor], limit: float) -> None:
-    norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None], foreach=True)
+    if not (gradients := [w.grad for w in weights if w.grad is not None]):
+        return
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
     if not (norm.is_cpu and norm <= limit):  # on a GPU, looking would cost more than scaling
         nn.utils.clip_grads_with_norm_(weights, limit, norm, foreach=True)
 

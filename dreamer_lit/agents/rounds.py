@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -11,6 +11,7 @@ from lightning.pytorch.strategies import DDPStrategy
 
 from dreamer_lit.agents.memories import Memories
 from dreamer_lit.agents.slots import as_settings, in_order, only_records
+from dreamer_lit.batch import Batch
 from dreamer_lit.described import describe
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import stream
@@ -18,6 +19,10 @@ from dreamer_lit.runs.migrations import migrate_checkpoint
 from dreamer_lit.runs.trust import note_as_own
 from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import dump_yaml
+
+if TYPE_CHECKING:
+    from dreamer_lit.agents.base import Agent
+    from dreamer_lit.datamodules import ReplayDataModule
 
 
 def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = True) -> None:
@@ -40,7 +45,11 @@ def _scalars(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
         yield name, float(number)
 
 
-def _data(trainer: Trainer) -> Any:
+def _agent(trainer: Trainer) -> "Agent":
+    return cast("Agent", trainer.lightning_module)
+
+
+def _data(trainer: Trainer) -> "ReplayDataModule":
     return trainer.datamodule  # type: ignore[attr-defined]
 
 
@@ -66,7 +75,7 @@ class RoundLoop(Callback):
         # The run's own checkpoint comes last, and so holds what every other callback has done.
         saves.sort(key=lambda callback: hasattr(callback, "run_folder"))
         trainer.callbacks = [*self.acting, *shows, self, *saves]  # type: ignore[attr-defined]
-        self.memories = Memories(self.acting, pl_module)
+        self.memories = Memories(self.acting, _agent(trainer))
         self._as_built = as_settings(self.acting)
         self._validation_limit = trainer.limit_val_batches
         if stage == "fit":
@@ -86,33 +95,33 @@ class RoundLoop(Callback):
         for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
             logger.log_hyperparams(self.settings(trainer))
 
-    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
-        progress, pl_module.timed = _data(trainer).progress, _data(trainer).clock.timed
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        progress, _agent(trainer).timed = _data(trainer).progress, _data(trainer).clock.timed
         trainer.should_stop |= progress.finished
         self.memories.restore(self._stored_memories)
         # A monitor needs the last returns, even if the first round after resuming has none.
         log_figures(pl_module, {"returns": progress.latest_returns}, logger=False)
 
-    def on_train_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = _data(trainer)
         for callback in self.acting if data.progress.phase_round == 0 else ():
             if hook := getattr(callback, "on_phase_start", None):
                 with stream(data.seed, f"{callback.state_key} starts", data.progress.phase):
                     hook(pl_module, data)
-        pl_module.on_round_start(data.progress.position)
+        _agent(trainer).on_round_start(data.progress.position)
 
     def on_train_batch_start(
-        self, trainer: Trainer, pl_module: Any, batch: Any, index: int
+        self, trainer: Trainer, pl_module: LightningModule, batch: Batch, index: int
     ) -> None:
         if self._stored_memories:
             self.memories.name_lost_additions(self._stored_memories)
             self._stored_memories = {}
         for vectors, is_new in _data(trainer).current_vectors() if index == 0 else ():
-            pl_module.measure(vectors, is_new)
+            _agent(trainer).measure(vectors, is_new)
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = _data(trainer)
-        data.progress.record["losses"] = pl_module.loss_log.drain()
+        data.progress.record["losses"] = _agent(trainer).loss_log.drain()
         data.progress.phase_ends = any(data.ranks.gather(data.progress.phase_ends))
         if data.progress.phase_ends:
             for callback in _callbacks(trainer):
@@ -151,7 +160,7 @@ def constructed(trainer: Trainer) -> dict[str, Any]:
     return {"seed_everything": data.seed} | own | as_settings(acting)
 
 
-def _refuse_other_ends(trainer: Any) -> None:
+def _refuse_other_ends(trainer: Trainer) -> None:
     for name in ("min_epochs", "min_steps"):
         if (getattr(trainer, name) or 0) > 1:
             raise InputError(
@@ -159,7 +168,7 @@ def _refuse_other_ends(trainer: Any) -> None:
                 "Set --task_switch.min_steps."
             )
     limit = trainer.limit_train_batches
-    if not trainer.fast_dev_run and (limit != 1.0 or isinstance(limit, int)):
+    if not vars(trainer)["fast_dev_run"] and (limit != 1.0 or isinstance(limit, int)):
         raise InputError(
             "trainer.limit_train_batches is not supported. "
             "Set --data.steps_per_round and --data.pattern."
