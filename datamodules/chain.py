@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from dreamer_lit.datamodules.environments import Environment
-from dreamer_lit.datamodules.episodes import Arena, Exam
+from dreamer_lit.datamodules.episodes import Arena, Exam, Figures, figures_of
 from dreamer_lit.datamodules.progress import Progress
 from dreamer_lit.datamodules.simulators import Simulators
 from dreamer_lit.datamodules.tasks import Task
@@ -89,8 +89,9 @@ class Chain(LightningDataModule):
         return self._exam_on("fresh", self.exam.fresh_episodes)
 
     def _exam_on(self, name: str, episodes: int) -> Sequence[Callable[..., Any]]:
-        def play(make_player: Callable[[int, bool], Player]) -> dict[str, list[float]]:
+        def play(make_player: Callable[[int, bool], Player]) -> Figures:
             with stream(self.seed, name) as rng:
-                return self.exam.play(self.arena, self.tasks, make_player, episodes, rng)
+                played = self.exam.play(self.arena, self.tasks, make_player, episodes, rng)
+            return figures_of(played)
 
         return UserList([play])  # Lightning takes a plain list for several loaders

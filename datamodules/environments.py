@@ -7,7 +7,6 @@ import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from dreamer_lit.datamodules.decisions import mask_in
 from dreamer_lit.datamodules.layers import is_known_to_be_stateless
@@ -32,6 +31,7 @@ class Step(NamedTuple):
     terminal: bool
     done: bool  # terminal or truncated
     action: np.ndarray  # as taken, within the task's mask
+    success: bool | None = None  # of its episode, if that ends here; None if the task has not said
 
 
 class Environment:
@@ -51,7 +51,7 @@ class Environment:
         self.task, self.images = task, images
         self.as_declared = view.own.as_declared if view else as_declared
         try:
-            self.env: gymnasium.Env = task.make(self.as_declared, **extra)
+            self.env = task.make(self.as_declared, **extra)
             self.view = view or ChainSpaces.join([self.declared()]).views[0]
         except _FAILURES as error:
             hint = " An earlier instance could; with data.workers, each can have its own process."
@@ -85,7 +85,7 @@ class Environment:
             frame = self._frame(observation, info)
         except _FAILURES as error:
             raise self._blame(error, "step raised") from error
-        return Step(frame, reward, terminated, terminated or truncated, action)
+        return Step(frame, reward, terminated, terminated or truncated, action, self.env.succeeded)
 
     def declared(self, trained_on: ObservationAdapter | None = None) -> TaskSpaces:
         """What is known of it without playing."""

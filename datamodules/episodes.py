@@ -1,7 +1,8 @@
 """Plays whole episodes outside training: for evaluation, probes and animations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 MAX_ENVS_PER_TASK = 34
 MAX_EPISODE_STEPS = 27_000  # Atari's own limit; it also ends an environment that never would
+Figures = dict[str, dict[str, float]]  # `returns`, and `success` if there is any, each by task
 
 
 @dataclass
@@ -31,14 +33,35 @@ class Episode:
     rewards: list[float] = field(default_factory=lambda: [0.0])  # unscaled
     terminal: bool = False
     is_recorded: bool = False
+    success: bool | None = None  # None if the environment did not say
+    by_success: bool = False  # how its task is scored
 
     @property
     def total(self) -> float:
         return sum(self.rewards)
 
+    @property
+    def score(self) -> float:
+        return float(bool(self.success)) if self.by_success else self.total
+
 
 def mean_return(episodes: Sequence[Episode]) -> float:
     return float(np.mean([episode.total for episode in episodes]))
+
+
+def mean_score(episodes: Sequence[Episode]) -> float:
+    return float(np.mean([episode.score for episode in episodes]))
+
+
+def figures_of(played: Mapping[str, Sequence[Episode]]) -> Figures:
+    """Some environments speak of success only when it comes, so silence counts as failure."""
+    returns, success = {}, {}
+    for name, episodes in played.items():
+        returns[name] = fmean(episode.total for episode in episodes)
+        has_said = any(episode.success is not None for episode in episodes)
+        if has_said or episodes[0].by_success:
+            success[name] = fmean(bool(episode.success) for episode in episodes)
+    return {"returns": returns} | ({"success": success} if success else {})
 
 
 class RandomPolicy:
@@ -98,6 +121,7 @@ class Arena:
             stateless = simulators.views[task].own.stateless
             pool = self._continued if continues and not stateless else self._pool
             for number, episode in enumerate(of_task):
+                episode.by_success = simulators.tasks[task].by_success
                 # A lone instance has its task's slot, so that tasks go to different workers.
                 wave, slot = divmod(number, most) if stateless else (number, task)
                 waves.setdefault(wave, []).append((pool.get(task, slot), episode))
@@ -139,8 +163,8 @@ class Exam:
         episodes: int | Sequence[int],
         rng: np.random.Generator,
         continues: bool = False,
-    ) -> dict[str, list[float]]:
-        """Each task's unscaled returns, episode by episode."""
+    ) -> dict[str, list[Episode]]:
+        """Each task's episodes, by its name."""
         played = arena.play(
             lambda count: make_player(count, self.greedy),
             range(len(tasks)),
@@ -149,10 +173,7 @@ class Exam:
             self.max_steps,
             continues=continues,
         )
-        return {
-            task.name: [episode.total for episode in of_task]
-            for task, of_task in zip(tasks, played, strict=True)
-        }
+        return {task.name: of_task for task, of_task in zip(tasks, played, strict=True)}
 
 
 def _play_together(
@@ -170,7 +191,7 @@ def _play_together(
         steps = instances.step([instance for instance, _ in running], actions)
         for index, ((_, episode), step) in enumerate(zip(running, steps, strict=True)):
             episode.rewards.append(step.reward)
-            episode.terminal = step.terminal
+            episode.terminal, episode.success = step.terminal, step.success
             if episode.is_recorded:
                 episode.frames.append(step.frame)
                 episode.actions.append(step.action)

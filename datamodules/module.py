@@ -52,8 +52,8 @@ class ReplayDataModule(Described, Chain):
 
     Args:
         tasks: Gymnasium ids, functions that return an environment, or mappings with one of those
-            as id, and name, kwargs, wrappers, reward_scale, bar, action_repeat, time_limit and
-            stateless.
+            as id, and name, kwargs, wrappers, reward_scale, score, bar, action_repeat,
+            time_limit and stateless.
         schedule: The order of the tasks.
         collection: How environments are stepped.
         pattern: How many updates a round has, and where.
@@ -103,7 +103,8 @@ class ReplayDataModule(Described, Chain):
         self._written = {"tasks": stored_tasks(tasks), "wrappers": stored_form(wrappers)}
         self.simulators = Simulators(self.tasks, self.images, self.collection, task_label)
         self.phases = schedule.phases(chain)
-        self.progress, self.clock = Progress(len(self.phases)), Clock()
+        by_success = [task.name for task in self.tasks if task.by_success]
+        self.progress, self.clock = Progress(len(self.phases), by_success), Clock()
         self.arena = Arena(self.simulators)
         self.defaults: dict[str, Any] = {}
         self.takes_defaults = True
@@ -326,7 +327,7 @@ class ReplayDataModule(Described, Chain):
             "env_steps": progress.env_steps,
             "updates": progress.updates,
             "seconds": round(self.clock.seconds, 2),
-            "returns": dict(progress.returns),
+            **progress.figures,
             "phase_ended": progress.phase_ends,
             **({"cut_short": True} if progress.is_cut_short else {}),
             **progress.record,

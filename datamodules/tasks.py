@@ -41,6 +41,7 @@ class Task:
     """One environment of a chain. `time_limit` counts decisions, and `bar` is a pass mark.
 
     Attributes:
+        score: What its bar, curves and forgetting are of: its `return`, or its `success` rate.
         stateless: Whether each episode follows from its seed and actions alone. Episodes are then
             played side by side. By default, that is assumed of the suites' own classes only.
         code: In a stored config, a digest of a function that has no import path.
@@ -56,10 +57,11 @@ class Task:
     time_limit: int | None = None
     wrappers: tuple[Wrapper, ...] = ()
     stateless: bool | None = None
+    score: str = "return"
     code: str | None = None
     maker: Callable[..., gymnasium.Env] | None = None
 
-    def make(self, as_declared: bool = False, /, **extra: Any) -> gymnasium.Env:
+    def make(self, as_declared: bool = False, /, **extra: Any) -> Decisions:
         """The environment as an agent plays it. See `TaskSpaces` for `as_declared`."""
         kwargs = copy.deepcopy(self.kwargs) | extra  # an instance may change what it is given
         if self.maker is not None:
@@ -90,6 +92,10 @@ class Task:
         return "dmc" if dmc.is_task(spec := _spec(self.id)) else home_package(spec)
 
     @property
+    def by_success(self) -> bool:
+        return self.score == "success"
+
+    @property
     def is_known_to_be_separate(self) -> bool:
         """Whether it comes from a package whose instances share no state."""
         return self.suite in _SEPARATE
@@ -107,6 +113,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "action_repeat": ((int,), "a whole number"),
     "time_limit": ((int, type(None)), "a whole number or null"),
     "stateless": ((bool, type(None)), "true, false or null"),
+    "score": ((str,), "return or success"),
     "code": ((str,), "text"),
 }
 
@@ -143,7 +150,23 @@ def parse_task(setting: TaskSetting, chain_wrappers: Any = None, imports: bool =
     require_positive(
         reward_scale=task.reward_scale, action_repeat=task.action_repeat, time_limit=task.time_limit
     )
+    _check_score(task, imports)
     return task
+
+
+def _check_score(task: Task, imports: bool) -> None:
+    if task.score not in ("return", "success"):
+        raise InputError(f"A task's score must be return or success, but is {task.score!r}.")
+    if task.by_success and not 0 <= (task.bar or 0) <= 1:
+        raise InputError(
+            f"Task {task.name!r} is scored by success, so its bar must be from 0 to 1, "
+            f"but is {task.bar}."
+        )
+    if task.by_success and imports and task.suite in _SEPARATE and not task.wrappers:
+        raise InputError(
+            f"Task {task.name!r} reports no success. Remove its `score`, or add a wrapper that "
+            'sets info["success"].'
+        )
 
 
 def parse_chain(

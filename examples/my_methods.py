@@ -61,8 +61,9 @@ class DistilLastActor(RoundCallback):
             self.rng = np.random.default_rng([data.seed, data.progress.phase])
             agent.add_loss("distil", self.loss, to="actor")
 
-    def loss(self, batch: Batch, states: Tensor) -> Tensor:
-        rows = self.data.task_catalogue(self.rng.choice(self.data.earlier_tasks))
+    def loss(self, batch: Batch, states: Tensor) -> Tensor | None:
+        if not len(rows := self.data.task_catalogue(self.rng.choice(self.data.earlier_tasks))):
+            return None  # a bounded replay has dropped them
         with torch.no_grad():
             old = self.agent.filter(self.data.sample_from(rows, self.rng)).flatten(0, 1)
             action = self.teacher.act(old, greedy=True)

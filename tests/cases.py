@@ -190,6 +190,43 @@ class Side(Short):
         return self.prize * (action == self.side)
 
 
+class Tells(Short):
+    """Pays 7 an episode. Each step's info has the next of `said`, in a share `odds` of episodes."""
+
+    length = 4
+
+    def __init__(self, said=(), key="success", odds=1.0, as_array=False):
+        self.said, self.key, self.odds, self.as_array = said, key, odds, as_array
+
+    def begin(self):
+        self.speaks = self.np_random.random() < self.odds
+
+    def pay(self, action):
+        return 7 / self.length
+
+    def info(self):
+        if not (self.speaks and 0 < self.t <= len(self.said)):
+            return {}
+        value = self.said[self.t - 1]
+        return {self.key: np.float32([value]) if self.as_array else value}
+
+
+class Flawless(Side):
+    """It succeeds if every side was named."""
+
+    length = 3
+
+    def begin(self):
+        self.right = 0
+
+    def pay(self, action):
+        self.right += action == self.side
+        return super().pay(action)
+
+    def info(self):
+        return {"is_success": self.right == self.length}
+
+
 class Camera(Short):
     """A red square crosses a blue field."""
 

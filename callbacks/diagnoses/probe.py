@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from dreamer_lit.callbacks.base import RoundCallback, data_of
 from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import Episode, RandomPolicy, episodes_as_batch, mean_return
+from dreamer_lit.datamodules.episodes import Episode, RandomPolicy, episodes_as_batch, mean_score
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.loading import load_agent
@@ -106,13 +106,13 @@ class Probe(RoundCallback[Dreams]):
             scale = data.tasks[task].reward_scale
             return episodes_as_batch(episodes[: self.episodes], teacher.observations, scale)
 
-        random = [episode.total for episode in play(RandomPolicy(teacher.actions, rng))]
+        random = [episode.score for episode in play(RandomPolicy(teacher.actions, rng))]
         bar = data.tasks[task].bar
         margin = STANDARD_ERRORS * pstdev(random) * (2 / len(random)) ** 0.5
         learned_at = np.nextafter(fmean(random) + margin, np.inf).item() if bar is None else bar
         played = {phase: play(agent) for phase, agent in agents.items()}
         taught = next(iter(played.values()))
-        competent = [episode for episode in taught if episode.total >= learned_at]
+        competent = [episode for episode in taught if episode.score >= learned_at]
         rows = _read_checkpoints(agents, played, as_batch(competent or taught), as_batch)
         shares = probes.ratios(rows[0], rows[-1])
         returns = (rows[0]["return"], rows[-1]["return"])
@@ -140,7 +140,7 @@ def _read_checkpoints(
         on_drifted = agent.filter(drifted, sample=False)
         own_reads = probes.head_figures(agent, on_drifted, drifted)
         rows.append(
-            {"phase": phase, "return": mean_return(played[phase])}
+            {"phase": phase, "return": mean_score(played[phase])}
             | probes.head_figures(agent, features, competent)
             | probes.actor_figures(agent, teacher, stored[acting], features[acting])
             | {

@@ -10,6 +10,7 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from rich.live import Live
 
+from dreamer_lit.runs.scores import scores_in
 from dreamer_lit.terminal import console, number, say, table
 
 REFRESH_SECONDS = 0.5
@@ -43,16 +44,16 @@ class ProgressDisplay(ProgressBar):
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         if self._live and time.monotonic() - self._shown > REFRESH_SECONDS:
             self._shown, data = time.monotonic(), data_of(trainer)
-            latest = data.progress.latest_returns
+            latest = scores_in(data.progress.latest)
             rows = [(task.name, latest.get(task.name), task.bar) for task in data.tasks]
-            view = table(("task", "latest return", "bar"), rows, _status(data))
+            view = table(("task", f"latest {_unit(data)}", "bar"), rows, _status(data))
             self._live.update(view, refresh=True)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
         if trainer.is_global_zero and (not self._live or data.progress.phase_ends):
-            returns = " ".join(number(value, 2) for value in data.progress.returns.values())
-            say(f"{_status(data)} | returns {returns or 'not evaluated'}")
+            returns = " ".join(number(value, 2) for value in data.progress.scores.values())
+            say(f"{_status(data)} | {_unit(data)}s {returns or 'not evaluated'}")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._stop()
@@ -64,6 +65,10 @@ class ProgressDisplay(ProgressBar):
         if self._live:
             self._live.stop()
             self._live = None
+
+
+def _unit(data: ReplayDataModule) -> str:
+    return "score" if data.progress.by_success else "return"
 
 
 def _status(data: ReplayDataModule) -> str:

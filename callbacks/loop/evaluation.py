@@ -1,12 +1,12 @@
-"""Real returns on every task of the chain, those not yet reached too."""
+"""Real returns and success rates on every task of the chain, those not yet reached too."""
 
+import warnings
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 from dreamer_lit.callbacks.base import RoundCallback, data_of
 from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS, Exam
+from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS, Exam, figures_of
 from lightning.pytorch import LightningModule, Trainer
 
 from dreamer_lit.agents.base import Agent
@@ -73,8 +73,15 @@ class Evaluation(RoundCallback):
         episodes, reached = self.exam.episodes, data.tasks_so_far
         fewer = min(episodes, self.unreached_episodes or episodes)
         counts = [episodes if task in reached else fewer for task in range(len(data.tasks))]
-        returns = self.exam.play(data.arena, data.tasks, agent.player, counts, rng, continues=True)
-        data.progress.report_returns({name: float(np.mean(r)) for name, r in returns.items()})
+        played = self.exam.play(data.arena, data.tasks, agent.player, counts, rng, continues=True)
+        data.progress.report_returns(**figures_of(played))
+        for task in (data.tasks[at] for at in data.current_tasks):
+            if task.by_success and all(episode.success is None for episode in played[task.name]):
+                warnings.warn(
+                    f"Task {task.name!r} is scored by success, but no step's info had `success` or "
+                    "`is_success`. Its episodes count as failures.",
+                    stacklevel=1,
+                )
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Agent)
@@ -82,6 +89,4 @@ class Evaluation(RoundCallback):
         pl_module.to(trainer.strategy.root_device)  # Lightning has just moved it to the CPU
         with data.clock.timed(self.part):
             (play,) = data.test_dataloader()
-            data.progress.report_returns(
-                {name: fmean(r) for name, r in play(pl_module.player).items()}
-            )
+            data.progress.report_returns(**play(pl_module.player))

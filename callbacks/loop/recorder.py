@@ -24,7 +24,7 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.identity import differences
 from dreamer_lit.runs.atomic import duplicate, remove_partials, write_atomically
 from dreamer_lit.runs.folder import RunFolder, read_result, require_reachable, write_result
-from dreamer_lit.runs.scores import final_retention, stability, verdict
+from dreamer_lit.runs.scores import final_retention, scored, stability, verdict
 from dreamer_lit.runs.versions import __version__
 from dreamer_lit.runs.yaml_text import SAVED, parse_yaml
 
@@ -188,8 +188,8 @@ class RunRecorder(Checkpoint):
             write_result(self.folder.summary, self._summary(trainer, data_of(trainer)))
 
     def _summary(self, trainer: Trainer, data: ReplayDataModule) -> dict[str, Any]:
-        progress, rows = data.progress, self.folder.read_rows()
-        fresh = dict(progress.returns)
+        progress, rows = data.progress, scored(self.folder.read_rows())
+        success = {"fresh_success": dict(progress.success), "by_success": progress.by_success}
         bars = {task.name: task.bar for task in data.tasks}
         return {
             "tasks": [task.name for task in data.tasks],
@@ -209,8 +209,9 @@ class RunRecorder(Checkpoint):
             "bars": bars,
             "final_retention": {t.name: final_retention(rows, t.name) for t in data.tasks},
             "stability": {t.name: stability(rows, t.name, t.bar) for t in data.tasks},
-            "fresh_return": fresh,
-            "passed": verdict(fresh, bars),
+            "fresh_return": dict(progress.returns),
+            **(success if any(success.values()) else {}),
+            "passed": verdict(progress.scores, bars),
             "device": trainer.strategy.root_device.type,
             "precision": trainer.precision,
             "ranks": trainer.world_size,

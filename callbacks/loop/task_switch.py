@@ -78,11 +78,9 @@ class UntilCompetent(TaskSwitch):
             return False
         if not progress.returns or progress.phase_steps < self.min_steps:
             return False
-        earlier = [returns for phase, returns in progress.history if phase == progress.phase]
-        recent = [*filter(None, earlier), dict(progress.returns)][-self.rounds :]
+        earlier = [scores for phase, scores in progress.history if phase == progress.phase]
+        recent = [*filter(None, earlier), progress.scores][-self.rounds :]
         tasks = [data.tasks[task] for task in data.tasks_so_far]
         return len(recent) == self.rounds and all(
-            task.bar is None or returns[task.name] >= task.bar
-            for returns in recent
-            for task in tasks
+            task.bar is None or scores[task.name] >= task.bar for scores in recent for task in tasks
         )

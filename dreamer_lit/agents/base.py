@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any, ClassVar, Self
 
 import torch
@@ -232,13 +231,13 @@ class Agent(Described, Optimising):
                     f"The weights {name} became NaN. The last checkpoint is from before that."
                 )
 
-    def validation_step(self, play: Callable[..., dict[str, list[float]]]) -> None:
+    def validation_step(self, play: Callable[..., dict[str, dict[str, float]]]) -> None:
         """The one batch is a function that plays every task with the players that it is given."""
         with torch.autocast(self.device.type, enabled=False):  # as evaluation in training acts
-            returns = {task: fmean(episodes) for task, episodes in play(self.player).items()}
-        log_figures(self, {"returns": returns})
+            figures = play(self.player)
+        log_figures(self, figures)
 
-    def test_step(self, play: Callable[..., dict[str, list[float]]]) -> None:
+    def test_step(self, play: Callable[..., dict[str, dict[str, float]]]) -> None:
         self.validation_step(play)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 
 
 def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = True) -> None:
-    """Log every number of a nested mapping as `outer/inner`, and the mean of any `returns`."""
+    """Log every number of a nested mapping as `outer/inner`, and the means over the tasks."""
     scalars = dict(_scalars(figures))
-    if returns := figures.get("returns"):
-        if "mean" in returns:
-            scalars["returns/mean (task)"] = returns["mean"]
-        scalars["returns/mean"] = fmean(returns.values())
+    for name in filter(figures.get, ("returns", "success")):
+        if "mean" in (by_task := figures[name]):
+            scalars[f"{name}/mean (task)"] = by_task["mean"]
+        scalars[f"{name}/mean"] = fmean(by_task.values())
     # float32 would round the step axis above 16.7 million.
     exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in scalars.items()}
     agent.log_dict(exact, logger=None if logger else False, batch_size=1)
@@ -100,7 +100,7 @@ class RoundLoop(Callback):
         trainer.should_stop |= progress.finished
         self.memories.restore(self._stored_memories)
         # A monitor needs the last returns, even if the first round after resuming has none.
-        log_figures(pl_module, {"returns": progress.latest_returns}, logger=False)
+        log_figures(pl_module, progress.latest, logger=False)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = _data(trainer)

@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import closing
 from itertools import count
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import stdev
 
 from dreamer_lit.commands.saved_run import SavedRun
-from dreamer_lit.datamodules.episodes import Episode, RandomPolicy
+from dreamer_lit.datamodules.episodes import Episode, RandomPolicy, figures_of
 from dreamer_lit.errors import require_non_negative, require_positive
 from dreamer_lit.randomness import stream
 from dreamer_lit.runs.atomic import write_atomically
@@ -62,25 +63,20 @@ def evaluate(
             run.episode_limit,
             record=VIDEOS_OF_A_TASK if video else False,
         )
-    returns = {
-        task.name: [x.total for x in each] for task, each in zip(data.tasks, played, strict=True)
-    }
+    by_name = {task.name: each for task, each in zip(data.tasks, played, strict=True)}
     if video:
         _save_videos(run, played, folder)
-    means = {name: fmean(values) for name, values in returns.items()}
-    rows = [
-        (
-            t.name,
-            means[t.name],
-            stdev(returns[t.name]) / episodes**0.5 if episodes > 1 else None,
-            t.bar,
-        )
-        for t in run.data.tasks
-    ]
-    show_table(
-        ("task", "mean return", "standard error", "bar"), rows, f"{episodes} episodes a task"
-    )
-    print(json.dumps({"returns": means, "episodes": returns}))
+    figures = figures_of(by_name)
+    columns: dict[str, Mapping[str, float | None]] = {"mean return": figures["returns"]}
+    returns = {name: [x.total for x in each] for name, each in by_name.items()}
+    errors = {name: stdev(x) / episodes**0.5 for name, x in returns.items() if episodes > 1}
+    columns["standard error"] = errors
+    if "success" in figures:
+        columns["success rate"] = figures["success"]
+    columns["bar"] = {task.name: task.bar for task in data.tasks}
+    rows = [(name, *(each.get(name) for each in columns.values())) for name in by_name]
+    show_table(("task", *columns), rows, f"{episodes} episodes a task")
+    print(json.dumps(figures | {"episodes": returns}))
 
 
 def _save_videos(run: SavedRun, played: list[list[Episode]], folder: Path) -> None:

@@ -18,7 +18,7 @@ from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.callbacks import DreamRehearsal
 from dreamer_lit.commands.saved_run import SavedRun, task_index
 from dreamer_lit.datamodules import ReplayDataModule
-from dreamer_lit.datamodules.episodes import mean_return
+from dreamer_lit.datamodules.episodes import mean_score
 from dreamer_lit.errors import InputError, TrainingError, require_non_negative, require_positive
 from dreamer_lit.grading import BestOfSiblings, Grader, ScaleFreeRealizedFirst, Selection
 from dreamer_lit.randomness import stream
@@ -67,7 +67,7 @@ def recover(
         max_updates: The most updates for each teacher.
         every: Updates between two evaluations.
         episodes: Episodes in an evaluation.
-        bar: A teacher passes once the return is at this three times running.
+        bar: A teacher passes once the task's score is at this three times running.
         grader: Imitation's grader.
         selection: Imitation's choice of dreams.
         horizon: States in each of imitation's dreams.
@@ -244,7 +244,7 @@ class _Race:
         data = self.saved.data
         with stream(self.seed, "race evaluation", update) as rng:
             played = data.arena.play(agent.player, tasks, episodes, rng, self.saved.episode_limit)
-        return {data.tasks[t].name: mean_return(e) for t, e in zip(tasks, played, strict=True)}
+        return {data.tasks[t].name: mean_score(e) for t, e in zip(tasks, played, strict=True)}
 
     def _save(self, agent: Agent, target: Path) -> None:
         config = read_checkpoint(self.saved.checkpoint)["config"]

@@ -98,6 +98,8 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
     for state in checkpoint.values():
         if isinstance(state, dict) and state.keys() >= {"replay", "collector"}:
             _add_journals(state, agent)
+            evaluated = [returns for _, returns in state["progress"]["history"] if returns]
+            state["progress"]["latest"] = {"returns": evaluated[-1]} if evaluated else {}
             spaces = {
                 key: agent[key] for key in ("observations", "actions", "tasks") if key in agent
             }

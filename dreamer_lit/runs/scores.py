@@ -3,10 +3,28 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
+from typing import Any
 
 from dreamer_lit.runs.folder import Row
 
 FINAL_ROUNDS = 3
+
+
+def scores_in(figures: Mapping[str, Any]) -> dict[str, float]:
+    """Each task's return, or its success rate if it is scored by that."""
+    success = figures.get("success", {})
+    named = (task for task in figures.get("by_success", ()) if task in success)
+    return figures["returns"] | {task: success[task] for task in named}
+
+
+def scored(rows: Sequence[Row]) -> list[Row]:
+    """With scores as `returns`, which the reads below take, and the returns as `paid`."""
+    return [row | {"returns": scores_in(row), "paid": row["returns"]} for row in rows]
+
+
+def fresh_scores(summary: Mapping[str, Any]) -> dict[str, float]:
+    returns, success = (summary.get(key) or {} for key in ("fresh_return", "fresh_success"))
+    return scores_in({**summary, "returns": returns, "success": success})
 
 
 def final_retention(rows: Sequence[Row], task: str) -> float | None:

@@ -58,6 +58,8 @@ def _anchors_of(run: Run, task: str) -> Anchors:
     curve = [row["returns"][task] for row in run.evaluations]
     # The first evaluation follows the prefill's updates, in which an easy task is already learned.
     explorer = run.rows[0].get("collected", {}).get("return", curve[0])
+    if task in run.by_success:  # a rate has its own floor
+        explorer = 0.0
     during = fmean(curve, steps_behind(run.evaluations))
     return Anchors(min(explorer, curve[0]), final_return(run, task), during)
 

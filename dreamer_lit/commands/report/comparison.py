@@ -37,8 +37,18 @@ class Comparison:
         return all(run.fresh for run in self.runs)
 
     @property
+    def by_success(self) -> list[str]:
+        return max((run.by_success for run in self.runs), key=len)
+
+    @property
+    def unit(self) -> str:
+        """What its tasks are scored by."""
+        count = len(self.by_success)
+        return "return" if not count else "success rate" if count == len(self.tasks) else "score"
+
+    @property
     def score_name(self) -> str:
-        name = "fresh return" if self.uses_fresh else "final retention"
+        name = f"fresh {self.unit}" if self.uses_fresh else "final retention"
         return name if self.complete else f"{name.replace('final', 'latest')} so far"
 
     def score(self, run: Run, task: str) -> float | None:

@@ -136,7 +136,7 @@ def learning_curves(comparison: Comparison, ceiling: Ceiling) -> Figure:
     for axes in panels:  # `sharex` would take time with the square of their number
         axes.set_xlim(min(limits), max(limits))
     figure.supxlabel("environment steps", fontsize=9)
-    figure.supylabel("return", fontsize=9)
+    figure.supylabel(comparison.unit, fontsize=9)
     return figure
 
 
@@ -196,7 +196,8 @@ def phase_matrix(comparison: Comparison) -> Figure:
     for (arm, table), axes in zip(tables.items(), panels, strict=True):
         shade = (table - low) / span
         image = axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        figure.colorbar(image, ax=axes, ticks=[0, 1], label="return").ax.set_yticklabels(ends)
+        scale = figure.colorbar(image, ax=axes, ticks=[0, 1], label=comparison.unit)
+        scale.ax.set_yticklabels(ends)
         known = ~np.ma.getmaskarray(table) & (table.shape[1] <= MOST_NUMBERS)
         for task, phase in zip(*np.nonzero(known), strict=True):
             value, ink = table[task, phase], "white" if shade[task, phase] > 0.6 else "black"

@@ -45,6 +45,8 @@ def page_files(
                 "settings": tables.unlike_settings(comparison),
                 "fidelity": tables.fidelity(comparison),
                 "averages": tables.averages(comparison, continual.ceiling),
+                "success": tables.success_rates(comparison),
+                "unit": comparison.unit,
                 "areas": tables.learning_areas(comparison, continual.ceiling),
                 "room_errors": rooms.errors(comparison),
                 "rooms": rooms.accuracy(comparison),

@@ -33,7 +33,9 @@ class Run:
     bars: dict[str, float | None]  # by task, in the chain's order
     rows: list[Row]
     name: str = ""
-    fresh: dict[str, float] = field(default_factory=dict)
+    fresh: dict[str, float] = field(default_factory=dict)  # scores, as the rows' `returns` are
+    fresh_return: dict[str, float] = field(default_factory=dict)
+    success: dict[str, float] = field(default_factory=dict)  # fresh, or else the latest
     complete: bool = True
     seconds: float | None = None
     seconds_by_part: dict[str, float] = field(default_factory=dict)
@@ -63,6 +65,10 @@ class Run:
     @property
     def tasks(self) -> tuple[str, ...]:
         return tuple(self.bars)
+
+    @property
+    def by_success(self) -> list[str]:
+        return next((row["by_success"] for row in reversed(self.rows) if "by_success" in row), [])
 
     @property
     def trained(self) -> set[str]:
@@ -132,7 +138,8 @@ def _search(path: Path) -> Iterator[Path]:
 
 def _read_ours(folder: RunFolder) -> Run:
     summary = _sound_result(folder.summary) or {}
-    rows = _rows(folder, summary)
+    rows = scores.scored(_rows(folder, summary))
+    rates = [{}, *(row["success"] for row in rows if "success" in row)]
     for row in rows:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
         row |= {"phase": int(row["phase"]), "env_steps": int(row["env_steps"])}
@@ -149,7 +156,9 @@ def _read_ours(folder: RunFolder) -> Run:
         summary.get("seed", config.get("seed_everything")),
         bars,
         rows,
-        fresh=summary.get("fresh_return") or {},
+        fresh=scores.fresh_scores(summary),
+        fresh_return=summary.get("fresh_return") or {},
+        success=summary.get("fresh_success") or rates[-1],
         complete=summary.get("complete", bool(summary)),
         seconds=summary.get("seconds", rows[-1].get("seconds") if rows else None),
         seconds_by_part=summary.get("seconds_by_part", {}),

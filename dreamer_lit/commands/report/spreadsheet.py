@@ -20,10 +20,12 @@ def as_text(name: str) -> str:
 def results_table(runs: Sequence[Run]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
+    has_success = any(run.success for run in runs)
+    writer.writerow([*COLUMNS, *["success"] * has_success])
     for arm, run in ((arm, run) for arm, alike in arms_of(runs).items() for run in alike):
         for task in run.tasks:
-            figures = (run.final_retention(task), run.fresh.get(task), run.stability(task))
+            figures = [run.final_retention(task), run.fresh_return.get(task), run.stability(task)]
+            figures += [run.success.get(task)] * has_success
             seed = as_text(run.seed) if isinstance(run.seed, str) else run.seed
             writer.writerow([as_text(run.name), as_text(arm), seed, as_text(task), *figures])
     return text.getvalue()

@@ -102,7 +102,7 @@ def fidelity(comparison: Comparison) -> Table:
     for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
         for row in run.rows:
             for task, read in row.get("fidelity", {}).items():
-                figures = (read["generated_return"], row["returns"].get(task, nan), read["share"])
+                figures = (read["generated_return"], row["paid"].get(task, nan), read["share"])
                 found.setdefault((arm, row["phase"], short_name(task)), []).append(figures)
     rows = [
         [*key, *(None if isnan(mean := fmean(each)) else mean for each in zip(*seeds, strict=True))]
@@ -135,6 +135,25 @@ def averages(comparison: Comparison, ceiling: Ceiling) -> Table:
     return upright(table(f"Mean {comparison.score_name}", columns, rows, note))
 
 
+def success_rates(comparison: Comparison) -> Table:
+    def rate(runs: Sequence[Run], task: str) -> str | None:
+        known = [run.success[task] for run in runs if task in run.success]
+        others = f"\nonly {len(known)} of {len(runs)} runs reported it" * (len(known) < len(runs))
+        return f"{_mean(known)}{others}" if known else None
+
+    tasks = [task for task in comparison.tasks if any(task in x.success for x in comparison.runs)]
+    rows = [
+        [arm, *(rate(runs, task) for task in tasks)]
+        for arm, runs in comparison.arms.items()
+        if tasks
+    ]
+    note = "On the fresh episodes, or in the latest evaluation of a run that has none."
+    if by_success := comparison.by_success:
+        names = ", ".join(map(short_name, by_success))
+        note += f" Bars, curves, forgetting and transfer are of this rate for {names}."
+    return upright(table("Success rate", ("method", *map(short_name, tasks)), rows, note))
+
+
 def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
     def area(runs: Sequence[Run], task: str) -> str | None:
         return _mean([x for run in runs if (x := learning_area(run.rows, task)) is not None])
@@ -144,8 +163,8 @@ def learning_areas(comparison: Comparison, ceiling: Ceiling) -> Table:
     if ceiling:
         rows.append([ALONE, *(area(ceiling.get(task, ()), task) for task in tasks)])
     note = (
-        "A task's mean return over the steps that trained it, so faster learning scores higher. "
-        "It compares arms only if they trained the task for equally many steps."
+        f"A task's mean {comparison.unit} over the steps that trained it, so faster learning "
+        "scores higher. It compares arms only if they trained the task for equally many steps."
     )
     columns = ("method", *map(short_name, comparison.tasks))
     return upright(table("Area under the learning curve", columns, rows, note))
@@ -210,7 +229,9 @@ def continual(scores: ContinualScores) -> Table:
     note = "Medians over seeds, with quartiles. "
     if scores.unanchored:
         missing = ", ".join(map(short_name, scores.unanchored))
-        note += "These are raw returns. Normalised scores and forward transfer need "
+        note += (
+            f"These are raw {scores.comparison.unit}s. Normalised scores and forward transfer need "
+        )
         note += f"runs that learn these tasks alone: {missing}."
     else:
         note += "Scores are normalised: 0 is a single-task run's untrained return, and 1 its last."
