@@ -74,7 +74,9 @@ class Resolved:
 
     def settings(self) -> dict[str, Any]:
         """As primitives, with every default spelled out."""
-        settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        settings = yaml.safe_load(
+            self.parser.dump(self.config, skip_none=False, skip_validation=True)
+        )
         del settings["run_dir"], settings["ckpt_path"]
         tasks, wrappers = self.chain.values()
         if describe(self.chain) != self.chain:  # functions and classes, from a script

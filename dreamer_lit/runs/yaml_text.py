@@ -1,6 +1,8 @@
 """Reads YAML and JSON as people write them, within limits, and writes YAML that reads back."""
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -118,11 +120,17 @@ def _require_size(size: int, limits: Limits) -> None:
         raise ValueError(f"is larger than {limits.kibibytes:,} KiB, the limit for a config")
 
 
+@lru_cache(maxsize=64)
+def _documents(text: str | bytes, limits: Limits) -> list[Any]:
+    """A run reads its presets and its own config several times as it starts."""
+    _require_size(len(text), limits)
+    documents = yaml.load_all(text, lambda stream: _Loader(stream, limits))  # type: ignore[arg-type]
+    return [document for document in documents if document is not None]
+
+
 def parse_yaml(text: str | bytes, source: object, limits: Limits = TYPED) -> Any:
     try:
-        _require_size(len(text), limits)
-        documents = yaml.load_all(text, lambda stream: _Loader(stream, limits))  # type: ignore[arg-type]
-        first, *others = [document for document in documents if document is not None] or [None]
+        first, *others = deepcopy(_documents(text, limits)) or [None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""

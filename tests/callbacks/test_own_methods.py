@@ -15,7 +15,7 @@ from torch.nn.utils import parameters_to_vector
 
 from dreamer_lit import Experiment, InputError, load_agent
 
-CHAIN = [case("Side", "left"), case("Side", "right", place=1)]
+CHAIN = [case("Side", name, {"stateless": True}, place=at) for at, name in enumerate("ab")]
 BASE = {"data": {"tasks": CHAIN}, "report": False, "trainer": {"logger": False}}
 BOTH = pytest.mark.parametrize("agent", ["dreamer", "tdmpc"])
 

@@ -11,7 +11,8 @@ from support import ROOT, assert_same_training, case, finite_losses, rows
 from dreamer_lit import Experiment, InputError
 
 AGENTS = {"dreamer": "Dreamer", "tdmpc": "TDMPC", "pets": "PETS", "sac": "SAC"}
-CHAIN = {"data": {"tasks": [case("Side", "left"), case("Side", "right", place=1)]}, "report": False}
+TASKS = [case("Side", name, {"stateless": True}, place=at) for at, name in enumerate("ab")]
+CHAIN = {"data": {"tasks": TASKS}, "report": False}
 SHORT = {"task_switch": {"max_steps": 32}, "trainer": {"logger": False}}
 SHORT["trainer"] |= {"enable_progress_bar": False}
 

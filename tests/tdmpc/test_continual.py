@@ -15,13 +15,15 @@ from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.grading import BestOfSiblings, ScaleFreeRealizedFirst
 
 CORRIDORS = yaml.safe_load((ROOT / "examples" / "corridor.yaml").read_text())["data"]["tasks"]
+CORRIDORS = [task | {"stateless": True} for task in CORRIDORS]
 SETTINGS = {
     "data": {"tasks": CORRIDORS, "num_envs": 8, "prefill_steps": 800, "steps_per_round": 800},
     "data.pretrain_updates": 100,
     "data.prefill_updates": 100,
     "data.pattern.steps_per_update": 16,
-    "model.planner.horizon": 1,  # a longer plan reaches the corridor's end, and needs no policy
-    "task_switch": {"class_path": "FixedBudget", "init_args": {"max_steps": 1600}},
+    # One random plan beside the policy's. A wider search solves a corridor with any policy.
+    "model.planner": {"horizon": 1, "samples": 1, "elites": 1, "iterations": 1},
+    "task_switch": {"class_path": "FixedBudget", "init_args": {"max_steps": 4000}},
     "report": False,
 }
 
