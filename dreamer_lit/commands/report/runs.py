@@ -139,7 +139,7 @@ def _search(path: Path) -> Iterator[Path]:
 def _read_ours(folder: RunFolder) -> Run:
     summary = _sound_result(folder.summary) or {}
     rows = scores.scored(_rows(folder, summary))
-    rates = [{}, *(row["success"] for row in rows if "success" in row)]
+    rates: list[dict[str, float]] = [{}, *(row["success"] for row in rows if "success" in row)]
     for row in rows:
         row["returns"] = {str(task): float(value) for task, value in row["returns"].items()}
         row |= {"phase": int(row["phase"]), "env_steps": int(row["env_steps"])}
