@@ -19,7 +19,10 @@ def scores_in(figures: Mapping[str, Any]) -> dict[str, float]:
 
 def scored(rows: Sequence[Row]) -> list[Row]:
     """With scores as `returns`, which the reads below take, and the returns as `paid`."""
-    return [row | {"returns": scores_in(row), "paid": row["returns"]} for row in rows]
+    return [
+        x | {"returns": scores_in(x), "paid": x["returns"]} if x.get("by_success") else x
+        for x in rows
+    ]
 
 
 def fresh_scores(summary: Mapping[str, Any]) -> dict[str, float]:

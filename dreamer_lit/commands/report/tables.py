@@ -102,7 +102,8 @@ def fidelity(comparison: Comparison) -> Table:
     for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
         for row in run.rows:
             for task, read in row.get("fidelity", {}).items():
-                figures = (read["generated_return"], row["paid"].get(task, nan), read["share"])
+                paid = row.get("paid", row["returns"])
+                figures = (read["generated_return"], paid.get(task, nan), read["share"])
                 found.setdefault((arm, row["phase"], short_name(task)), []).append(figures)
     rows = [
         [*key, *(None if isnan(mean := fmean(each)) else mean for each in zip(*seeds, strict=True))]
