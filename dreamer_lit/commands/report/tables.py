@@ -102,7 +102,7 @@ def fidelity(comparison: Comparison) -> Table:
     for arm, run in ((arm, run) for arm, runs in comparison.arms.items() for run in runs):
         for row in run.rows:
             for task, read in row.get("fidelity", {}).items():
-                paid = row.get("paid", row["returns"])
+                paid = row.get("paid") or row["returns"]
                 figures = (read["generated_return"], paid.get(task, nan), read["share"])
                 found.setdefault((arm, row["phase"], short_name(task)), []).append(figures)
     rows = [
