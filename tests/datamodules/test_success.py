@@ -129,3 +129,12 @@ def test_a_task_that_never_says_is_named(tmp_path):
     with pytest.warns(UserWarning, match="'a' is scored by success, but no step's info"):
         run = fit(tmp_path, tasks(case("Tells", "a", SCORED)))
     assert summary(run)["passed"] is False
+
+
+def test_a_report_shows_the_animations_that_fit_made_of_a_scored_task(tmp_path):
+    chain = tasks(case("Tells", "a", SCORED, said=[1], odds=0.5))
+    run = fit(tmp_path / "run", chain, "--report=true", "--evaluation.fresh_episodes=17")
+    main(["report", str(run), f"--out={tmp_path / 'out'}"])
+    made, shown = (x / "figures" for x in (run / "report", tmp_path / "out"))
+    name = "playing_arm0_task0.gif"
+    assert (shown / name).read_bytes() == (made / name).read_bytes()

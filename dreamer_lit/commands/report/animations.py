@@ -56,7 +56,8 @@ def _of_its_own_report(run: Run) -> list[Animation]:
         content = read(f"figures/{kind}_arm0_task{task}.gif")
         return content if content.startswith(b"GIF8") else b""
 
-    if not run.fresh or not all(f",{x},".encode() in read(TABLE) for x in run.fresh.values()):
+    table, returns = read(TABLE), run.fresh_return.values()
+    if not returns or not all(f",{x},".encode() in table for x in returns):
         return []
     found = (
         Animation(name, *(gif(kind, task) for kind in Animation._fields[1:]))
