@@ -253,11 +253,11 @@ class ReplayDataModule(Described, Chain):
 
     def current_vectors(self) -> Iterator[tuple[Tensor, bool]]:
         """For each task being played: a sample [N, D] of its vectors, and whether it is new."""
-        progress, catalogue = self.progress, self.catalogue()
+        progress = self.progress
         age = progress.phase_round - (not self.has_prefill)  # rounds since it had enough rows
         if age < 0 or not self.observations.width("vector"):
             return
-        rng = generator(self.seed, "units", progress.round)
+        catalogue, rng = self.catalogue(), generator(self.seed, "units", progress.round)
         count = math.ceil(MEASURED_ROWS / self.batches.sequence_length)
         for task in self.current_tasks:
             own = catalogue[(catalogue["task"] == task) & (catalogue["phase"] == progress.phase)]

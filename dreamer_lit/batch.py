@@ -53,11 +53,13 @@ class Batch(NamedTuple):
     largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
     extras: dict[str, Tensor] | None = None  # [T, B, ...]: a source's own columns; NaN elsewhere
 
+    def _columns(self) -> tuple[str, ...]:
+        return _ROWS if self.weight is None else (*_ROWS, "weight")
+
     def _with_rows(self, change: Callable[[Tensor], Tensor], **others: Any) -> "Batch":
         """The same change to every column."""
-        names = _ROWS if self.weight is None else (*_ROWS, "weight")
         extras = self.extras and {name: change(x) for name, x in self.extras.items()}
-        rows: Any = {name: change(getattr(self, name)) for name in names}
+        rows: Any = {name: change(getattr(self, name)) for name in self._columns()}
         return self._replace(extras=extras, **rows | others)
 
     def transitions(self, states: Tensor) -> Transitions:
@@ -95,8 +97,9 @@ class Batch(NamedTuple):
         theirs = other._replace(frame_index=other.frame_index + count)
         if theirs.weight is None:
             theirs = theirs._replace(weight=torch.ones_like(other.reward))
-        names = _ROWS if self.weight is None else (*_ROWS, "weight")
-        rows: Any = {x: torch.cat([getattr(self, x), getattr(theirs, x)], 1) for x in names}
+        rows: Any = {
+            x: torch.cat([getattr(self, x), getattr(theirs, x)], 1) for x in self._columns()
+        }
         extras = {
             name: torch.cat([part._extra(name, like) for part in (self, other)], 1)
             for name, like in ((self.extras or {}) | (other.extras or {})).items()

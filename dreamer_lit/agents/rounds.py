@@ -76,7 +76,7 @@ class RoundLoop(Callback):
         saves.sort(key=lambda callback: hasattr(callback, "run_folder"))
         trainer.callbacks = [*self.acting, *shows, self, *saves]  # type: ignore[attr-defined]
         self.memories = Memories(self.acting, _agent(trainer))
-        self._as_built = as_settings(self.acting)
+        self._own_callbacks = as_settings(self.acting)["trainer"]  # before any state is loaded
         self._validation_limit = trainer.limit_val_batches
         if stage == "fit":
             _refuse_other_ends(trainer)
@@ -149,7 +149,7 @@ class RoundLoop(Callback):
             _start_a_new_epoch(checkpoint["loops"]["fit_loop"])
 
     def settings(self, trainer: Trainer) -> dict[str, Any]:
-        return constructed(trainer) | {"trainer": self._as_built["trainer"]}
+        return constructed(trainer) | {"trainer": self._own_callbacks}
 
 
 def constructed(trainer: Trainer) -> dict[str, Any]:

@@ -97,10 +97,6 @@ def changes(
     return differences(before, after)
 
 
-def phase_of(checkpoint: Path) -> int:
-    return training_state(read_checkpoint(checkpoint), checkpoint)["progress"]["phase"]
-
-
 def continues_from(folder: RunFolder, source: Path) -> bool:
     """Whether this is the run's own last checkpoint, or the one it was branched from."""
     branched = folder.origin.read_text() if folder.origin.is_file() else None

@@ -196,13 +196,15 @@ class Experiment:
             if summary := self._summary_if_done(self.folder, changed):
                 return summary
             start = resuming.resume_checkpoint(self.folder)
-        elif self.source:
-            training_state(read_checkpoint(self.source), self.source)
-            refuse_misfits(changed := self._changes(self.source), self.source)
+        before: dict[str, str] = {}
         if origin := start or self.source:
-            self.data.fit_to(ChainSpaces.from_dict(read_checkpoint(origin)["agent"]))
+            checkpoint = read_checkpoint(origin)
+            phase = training_state(checkpoint, origin)["progress"]["phase"]
+            if not self._saved:
+                refuse_misfits(changed := self._changes(origin), origin)
+            before = earlier_settings(changed, phase)
+            self.data.fit_to(ChainSpaces.from_dict(checkpoint["agent"]))
         self.data.setup("fit")
-        before = earlier_settings(changed, resuming.phase_of(origin)) if changed and origin else {}
         # Past this point, every rank has read the folder as it was.
         if len(set(ranks.gather(self.cli.config.seed_everything))) > 1:
             raise InputError("The ranks have drawn different seeds. Give --seed a number.")

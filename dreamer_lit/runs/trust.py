@@ -58,9 +58,9 @@ def require_trusted(settings: Any, source: object, kind: type | None = None) -> 
         )
 
 
-def note_as_own(settings: Any, kind: type | None = None) -> None:
+def note_as_own(settings: Any) -> None:
     """Called with what is being trained. If it cannot be noted, its source must speak for it."""
-    for reference in _named_by(settings, kind):
+    for reference in _named_by(settings, None):
         if not _is_built_in(reference):
             with suppress(OSError):
                 (note := _note_of(reference)).parent.mkdir(parents=True, exist_ok=True)
