@@ -1,4 +1,4 @@
-"""Trains TD-MPC on two corridors, damages its policy, and measures what dream rehearsal wins back.
+"""Trains the original TD-MPC on two corridors, damages its policy, and has dream rehearsal mend it.
 
     PYTHONPATH=examples python benchmarks/tdmpc_repair.py
 
@@ -30,6 +30,7 @@ SETTINGS = {
     "data.pretrain_updates": 100,
     "data.prefill_updates": 100,
     "data.pattern.steps_per_update": 16,
+    "model.learner.original": True,
     # One random plan beside the policy's. A wider search solves a corridor with any policy.
     "model.planner": {"horizon": 1, "samples": 1, "elites": 1, "iterations": 1},
     "task_switch": {"class_path": "FixedBudget", "init_args": {"max_steps": 4000}},

@@ -1,6 +1,6 @@
 """One behaviour a file. Any of them can be dropped or replaced."""
 
-from dreamer_lit.callbacks.base import Consolidation, Exploration, RoundCallback
+from dreamer_lit.callbacks.base import Consolidation, Exploration, HeadKeeper, RoundCallback
 from dreamer_lit.callbacks.diagnoses.gauge import GradingGauge
 from dreamer_lit.callbacks.diagnoses.prediction_map import PredictionMap
 from dreamer_lit.callbacks.diagnoses.probe import Probe
@@ -20,6 +20,7 @@ from dreamer_lit.callbacks.methods.rehearsal import BoundaryFreeRehearsal, Dream
 from dreamer_lit.callbacks.methods.reset import Reset
 from dreamer_lit.callbacks.methods.reviewer import Reviewer, ReviewReward
 from dreamer_lit.callbacks.methods.synthetic_rehearsal import SyntheticRehearsal
+from dreamer_lit.callbacks.methods.task_heads import HeadsByTask
 from dreamer_lit.callbacks.methods.transfer import WorldModelTransfer
 
 __all__ = [
@@ -35,6 +36,8 @@ __all__ = [
     "FrozenHeads",
     "GeneratedRehearsal",
     "GradingGauge",
+    "HeadKeeper",
+    "HeadsByTask",
     "LossTerm",
     "Plan2Explore",
     "PredictionMap",

@@ -8,7 +8,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from typing_extensions import TypeVar
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.agents.parts import lack
+from dreamer_lit.agents.parts import Heads, lack
 from dreamer_lit.described import Described
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import stream
@@ -48,7 +48,7 @@ class RoundCallback(Described, Callback, Generic[A]):
         return cast(A, pl_module)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if lacking := lack(pl_module, self.needs):
+        if lacking := lack(type(pl_module), self.needs):
             raise InputError(
                 f"{type(self).__name__} needs {lacking}, which {type(pl_module).__name__} lacks. "
                 f"Choose another agent, or set {self.slot or 'its slot'} to null."
@@ -73,3 +73,9 @@ class Exploration(RoundCallback[A]):
     """A reason to go where the task does not pay."""
 
     slot = "exploration"
+
+
+class HeadKeeper(RoundCallback[Heads]):
+    """A way to keep each task's behaviour apart."""
+
+    slot, needs = "frozen_heads", Heads

@@ -19,6 +19,7 @@ from dreamer_lit.randomness import draw_seed
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
 
 MAX_ENVS_PER_TASK = 34
+FEWER_ENVS = {"metaworld": 10}  # by suite; each of these holds 20 MB
 MAX_EPISODE_STEPS = 27_000  # Atari's own limit; it also ends an environment that never would
 Figures = dict[str, dict[str, float]]  # `returns`, and `success` if there is any, each by task
 
@@ -120,10 +121,11 @@ class Arena:
         for task, of_task in zip(tasks, played, strict=True):
             stateless = simulators.views[task].own.stateless
             pool = self._continued if continues and not stateless else self._pool
+            at_once = min(most, FEWER_ENVS.get(simulators.tasks[task].suite, most))
             for number, episode in enumerate(of_task):
                 episode.by_success = simulators.tasks[task].by_success
                 # A lone instance has its task's slot, so that tasks go to different workers.
-                wave, slot = divmod(number, most) if stateless else (number, task)
+                wave, slot = divmod(number, at_once) if stateless else (number, task)
                 waves.setdefault(wave, []).append((pool.get(task, slot), episode))
         for running in waves.values():
             _play_together(self._pool, make_player(len(running)), running, max_steps)

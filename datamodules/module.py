@@ -1,5 +1,6 @@
 """The DataModule: one Lightning epoch is one round of collection and sampling."""
 
+import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,12 @@ from dreamer_lit.ranks import Ranks
 from dreamer_lit.spaces import ChainSpaces
 
 MEASURED_ROWS = 2048
+_PARTS_WITH_DEFAULTS = (
+    ("pattern", Interleaved, "steps_per_update"),
+    ("sampler", BalancedSampler, "recent_share"),
+    ("sampler", BalancedSampler, "anchored_share"),
+)
+_SETTLED = (*GROUPS, "pattern", "sampler")
 CHAIN4 = [
     "MiniGrid-DoorKey-5x5-v0",
     "MiniGrid-SimpleCrossingS9N1-v0",
@@ -124,7 +131,7 @@ class ReplayDataModule(Described, Chain):
 
     def settings(self) -> dict[str, Any]:
         given = {key: value for key, value in super().settings().items() if key not in GROUP_OF}
-        return given | self._written | {x: describe(getattr(self, x)) for x in (*GROUPS, "pattern")}
+        return given | self._written | {x: describe(getattr(self, x)) for x in _SETTLED}
 
     def fit_to(self, spaces: ChainSpaces) -> None:
         """Serve an agent that has these spaces already. Any replay so far is dropped."""
@@ -141,26 +148,26 @@ class ReplayDataModule(Described, Chain):
         has_changed = False
         if agent and self.takes_defaults and not (is_ready and self.replay.chunks):
             sizes = (self.collection.num_envs, self.batches.sequence_length)
-            family, self.takes_defaults = getattr(agent, "family", None), False
+            own, self.takes_defaults = cast(Agent, agent), False
+            family = own.family_for(dict(flatten(own.settings())))
             has_changed = self._take(task_defaults(family, self.tasks, lambda: self.spaces, *sizes))
         if has_changed or not is_ready:
             self._prepare(stage)
 
     def _take(self, defaults: dict[str, Any]) -> bool:
         """Returns whether any of its own settings changed."""
-        self.defaults, before = self.defaults | defaults, self.settings()
+        self.defaults, before, sampler = self.defaults | defaults, self.settings(), self.sampler
         for name in GROUPS:
             setattr(self, name, settled(getattr(self, name), under(f"data.{name}", defaults)))
         self.simulators.collection, self.simulators.images = self.collection, self.images
-        steps = defaults.get("data.pattern.steps_per_update")
-        if (
-            steps
-            and type(self.pattern) is Interleaved
-            and not self.pattern.was_given("steps_per_update")
-        ):
-            self.pattern = Interleaved()
-            self.pattern.steps_per_update = steps
-            self.pattern.settle("steps_per_update", steps)
+        for place, kind, name in _PARTS_WITH_DEFAULTS:
+            part, value = getattr(self, place), defaults.get(f"data.{place}.{name}")
+            if value is not None and type(part) is kind and not part.was_given(name):
+                setattr(self, place, part := copy.deepcopy(part))  # a default is shared by all
+                setattr(part, name, value)
+                part.settle(name, value)
+        if self.sampler is not sampler and hasattr(self, "drawer"):
+            self.drawer.sampler = self.sampler
         return self.settings() != before
 
     def _prepare(self, stage: str) -> None:

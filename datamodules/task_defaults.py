@@ -14,6 +14,7 @@ from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter
 from dreamer_lit.spaces.views import LABEL, MASK, SPACE
 
 FEW_INPUTS, MANY_INPUTS = 16, 512  # vector elements and one-hot values
+UNKNOWN_EPISODE = 500  # decisions
 
 # Any observation without an image.
 STATES = {
@@ -71,8 +72,31 @@ SUITES = {"minigrid": minigrid.BEHAVIOUR, "dmc": {"discount": 0.98}}
 
 # The agents that learn from single steps. Their gauge is off until it is asked for.
 STEPS = {"data.batch_size": 128, "data.burn_in": 0, "gauge": None}
+TDMPC = STEPS | {
+    "model.learner.hidden": 128,
+    "model.learner.learning_rate": 1e-3,
+    "model.learner.target_rate": 0.02,
+    "model.planner.samples": 47,
+    "model.planner.policy_samples": 1,
+    "model.planner.iterations": 1,
+    "model.planner.elites": 6,
+    "model.planner.temperature": 1.0,
+    "model.planner.min_std": 0.2,
+    "data.batch_size": 86,
+    "data.sequence_length": 4,
+    "data.sampler.recent_share": 0.4,
+    "data.num_envs": 4,
+    "data.prefill_steps": 2400,
+    "data.pretrain_updates": 500,
+    "data.prefill_updates": 500,
+    "data.pattern.steps_per_update": 2,
+    "data.steps_per_round": 8000,
+    "evaluation.episodes": 10,
+}
+# These suites have no chance, so whatever surprises the model can be learned. Most rows pay.
+SIMULATED = {"model.learner.curiosity": 1.0, "data.sampler.anchored_share": 0.0}
 FAMILIES: dict[str | None, dict[str, Any]] = {
-    "tdmpc": STEPS | {"data.sequence_length": 3},
+    "original_tdmpc": STEPS | {"data.sequence_length": 3},
     "sac": STEPS | {"data.sequence_length": 2, "data.pattern.steps_per_update": 4},
 }
 
@@ -90,12 +114,21 @@ def task_defaults(
         suite, *others = {task.suite for task in tasks}
         if spaces and "minigrid" not in (suite, *others):
             settings = _for_spaces((found := spaces()).observations, found.actions)
-        if "data.prefill_steps" in settings:  # each environment needs a whole sequence
-            fewest = num_envs * max(sequence_length, settings["data.sequence_length"])
-            settings["data.prefill_steps"] = max(settings["data.prefill_steps"], fewest)
         carried = {} if others else SUITES.get(suite, {})
         settings = settings | {f"model.behaviour.{name}": x for name, x in carried.items()}
+    if family == "tdmpc":
+        settings = TDMPC | {"model.learner.discount": _discount(tasks)}
+        settings |= SIMULATED if all(task.is_fully_observed for task in tasks) else {}
+    if "data.prefill_steps" in settings:  # each environment needs a whole sequence
+        fewest = num_envs * max(sequence_length, settings["data.sequence_length"])
+        settings["data.prefill_steps"] = max(settings["data.prefill_steps"], fewest)
     return {full_name(key): value for key, value in settings.items()}
+
+
+def _discount(tasks: list[Task]) -> float:
+    """It looks a tenth of the longest episode ahead, and from 20 to 100 decisions."""
+    longest = max(task.most_decisions or UNKNOWN_EPISODE for task in tasks)
+    return round(1 - 1 / min(100, max(20, longest / 10)), 3)
 
 
 def _for_spaces(observations: ObservationAdapter, actions: ActionAdapter) -> dict[str, Any]:

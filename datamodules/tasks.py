@@ -19,6 +19,7 @@ from dreamer_lit.datamodules.suites import (
     dmc,
     four_rooms,
     known_optimum,  # noqa: F401 (registers its tasks)
+    metaworld,
     minatar,
     minigrid,
 )
@@ -89,7 +90,27 @@ class Task:
             return ""
         if _is_coinrun(self.id):
             return "coinrun"
-        return "dmc" if dmc.is_task(spec := _spec(self.id)) else home_package(spec)
+        if metaworld.is_task(spec := _spec(self.id)):
+            return "metaworld"
+        return "dmc" if dmc.is_task(spec) else home_package(spec)
+
+    @property
+    def is_fully_observed(self) -> bool:
+        """Whether it is known to show a simulator's whole state. A wrapper may hide some."""
+        if self.wrappers or self.maker is not None:
+            return False
+        if self.suite == "gymnasium":
+            return str(_spec(self.id).entry_point).startswith("gymnasium.envs.mujoco.")
+        return self.suite in ("dmc", "metaworld")
+
+    @property
+    def most_decisions(self) -> int | None:
+        """In an episode, if its settings or its registration say so."""
+        steps = None
+        if self.maker is None and not _is_coinrun(self.id):
+            steps = self.kwargs.get("max_episode_steps", _spec(self.id).max_episode_steps)
+        limits = (self.time_limit, isinstance(steps, int) and steps // self.action_repeat)
+        return min((limit for limit in limits if limit and limit > 0), default=None)
 
     @property
     def by_success(self) -> bool:
@@ -102,7 +123,8 @@ class Task:
 
 
 _STEP_LIMITS = {"max_steps", "max_episode_steps"}
-_SEPARATE = ("gymnasium", "minigrid", "ale_py", "minatar", "coinrun", "dmc", "dreamer_lit")
+_NO_SUCCESS = ("gymnasium", "minigrid", "ale_py", "minatar", "coinrun", "dmc", "dreamer_lit")
+_SEPARATE = (*_NO_SUCCESS, "metaworld")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "id": ((str,), "text"),
     "name": ((str,), "text"),
@@ -162,7 +184,7 @@ def _check_score(task: Task, imports: bool) -> None:
             f"Task {task.name!r} is scored by success, so its bar must be from 0 to 1, "
             f"but is {task.bar}."
         )
-    if task.by_success and imports and task.suite in _SEPARATE and not task.wrappers:
+    if task.by_success and imports and task.suite in _NO_SUCCESS and not task.wrappers:
         raise InputError(
             f"Task {task.name!r} reports no success. Remove its `score`, or add a wrapper that "
             'sets info["success"].'
@@ -202,7 +224,7 @@ def resolve_id(written: str, imports: bool = True) -> str:
             raise InputError(f"The module of task {written!r} failed to import: {error}") from error
     if name.upper().startswith("ALE/") or (name not in gymnasium.registry and find_spec("ale_py")):
         atari.register()
-    for prefix, suite in (("dmc-", dmc), ("minatar/", minatar)):
+    for prefix, suite in (("dmc-", dmc), ("minatar/", minatar), ("metaworld/", metaworld)):
         if name.lower().startswith(prefix) and name not in gymnasium.registry:
             suite.register()
     if name in gymnasium.registry:
@@ -248,6 +270,8 @@ def _suite_defaults(task_id: str, kwargs: dict[str, Any]) -> dict[str, Any]:
         return {"bar": round(four_rooms.BAR_SHARE * four_rooms.best_return(spec.id), 1)}
     if dmc.is_task(spec):
         return {"action_repeat": dmc.action_repeat(spec.kwargs["body"])}
+    if metaworld.is_task(spec):
+        return {"action_repeat": metaworld.ACTION_REPEAT, "score": "success"}
     if atari.is_game(spec) and "frameskip" not in atari.chosen(spec, kwargs):
         return {"action_repeat": atari.ACTION_REPEAT}
     return {}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dreamer_lit.agents.loading import load_agent, load_policy
     from dreamer_lit.agents.policy import Policy
     from dreamer_lit.agents.router import Router
+    from dreamer_lit.agents.task_router import LabelRouter
     from dreamer_lit.batch import Batch, Transitions
     from dreamer_lit.commands.saved_run import load_environment
     from dreamer_lit.dreamer.module import Dreamer
@@ -33,6 +34,7 @@ __all__ = [
     "Dreamer",
     "Experiment",
     "InputError",
+    "LabelRouter",
     "Policy",
     "Router",
     "TrainingError",
@@ -48,6 +50,7 @@ _HOMES = {
     "Batch": "batch",
     "Dreamer": "dreamer.module",
     "Experiment": "experiment.run",
+    "LabelRouter": "agents.task_router",
     "PETS": "tdmpc.pets",
     "Policy": "agents.policy",
     "Router": "agents.router",

@@ -12,6 +12,7 @@ BUDGET = "task_switch.max_steps"
 MUST_FIT = (
     *(f"model.{part}" for part in ("size", "encoder", "decoder", "dynamics", "prior", "actor")),
     "model.critic",
+    "model.learner.original",
     "data.collection.num_envs",
     "data.retention",
     "data.images",

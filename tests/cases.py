@@ -190,6 +190,26 @@ class Side(Short):
         return self.prize * (action == self.side)
 
 
+class Ledge(Short):
+    """Each step pays its position, and one beyond 1 ends the episode. Best 19, rushing 2.5."""
+
+    length = 20
+    observation_space, action_space = spaces.Box(-np.inf, np.inf, (1,)), spaces.Box(-1, 1, (1,))
+
+    def __init__(self, prize=1.0):
+        self.prize = prize
+
+    def begin(self):
+        self.position = self.np_random.uniform(0, 0.5)
+
+    def show(self):
+        return np.float32([self.position])
+
+    def step(self, action):
+        self.position, self.t = max(0, self.position + 0.4 * action[0]), self.t + 1
+        return self.show(), self.prize * self.position, self.position > 1, self.t == self.length, {}
+
+
 class Tells(Short):
     """Pays 7 an episode. Each step's info has the next of `said`, in a share `odds` of episodes."""
 

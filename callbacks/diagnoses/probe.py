@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from statistics import fmean, pstdev
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ from lightning.pytorch import LightningModule, Trainer
 from dreamer_lit.agents.loading import load_agent
 from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.agents.policy import Player, Policy
+from dreamer_lit.agents.task_router import LabelRouter
 from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError, require_positive
 from dreamer_lit.metrics import probes
@@ -30,7 +32,8 @@ STANDARD_ERRORS = 3  # a task without a bar counts as learned this far above ran
 class Probe(RoundCallback[Dreams]):
     """At each phase's end, compares the agent with each task's own-phase checkpoint.
 
-    It writes probe.json, and changes nothing in training. The live actor is probed, never a router.
+    It writes probe.json, and changes nothing in training. The live actor is probed, or with
+    `HeadsByTask`, the task's own.
 
     Args:
         episodes: Competent episodes of each task to read the figures on.
@@ -82,7 +85,10 @@ class Probe(RoundCallback[Dreams]):
                 results[task.name] = {"verdict": verdict, "checkpoints": []}
                 continue
             later = dict(list(agents.items())[list(agents).index(own) :])
-            with stream(seed, self.part, index) as rng:
+            with stream(seed, self.part, index) as rng, ExitStack() as heads:
+                for agent in later.values():
+                    if isinstance(agent.evaluation_policy, LabelRouter):
+                        heads.enter_context(agent.evaluation_policy.as_live(index))
                 results[task.name] = self._probe_task(later, data, index, rng)
         return {"tasks": results}
 

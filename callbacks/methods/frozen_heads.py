@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from dreamer_lit.callbacks.base import RoundCallback
+from dreamer_lit.callbacks.base import HeadKeeper
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import Episode, mean_return
 from dreamer_lit.datamodules.replay.episodes import newest_good_frames
@@ -13,8 +13,9 @@ from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor, nn
 
 from dreamer_lit.agents.parts import Heads
-from dreamer_lit.agents.policy import Player, PolicyState
+from dreamer_lit.agents.policy import Player
 from dreamer_lit.agents.router import Router
+from dreamer_lit.agents.task_router import WithHead
 from dreamer_lit.batch import Frames
 from dreamer_lit.errors import require_positive
 
@@ -22,7 +23,7 @@ SCORE_RATE = 0.3  # of the running difference between a frozen actor's return an
 EMBEDDED_AT_ONCE = 512
 
 
-class FrozenHeads(RoundCallback[Heads]):
+class FrozenHeads(HeadKeeper):
     """Puts a `Router` behind evaluation and `load_policy`. Training itself is untouched.
 
     Args:
@@ -33,8 +34,7 @@ class FrozenHeads(RoundCallback[Heads]):
         max_steps: Cut those episodes after this many decisions.
     """
 
-    part, slot = "router", "frozen_heads"
-    needs = Heads
+    part = "router"
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class FrozenHeads(RoundCallback[Heads]):
         rng: np.random.Generator,
     ) -> list[Episode]:
         def player(count: int) -> Player:
-            return Player(_WithHead(agent, head), agent.observations, count, agent.device, True)
+            return Player(WithHead(agent, head), agent.observations, count, agent.device, True)
 
         return data.arena.play(player, [task], self.episodes, rng, self.max_steps, record=True)[0]
 
@@ -125,19 +125,3 @@ def _mean_embedding(agent: Heads, frames: Frames) -> Tensor:
         encode({k: v.to(agent.device) for k, v in zip(frames, part, strict=True)}) for part in parts
     ]
     return torch.cat(embeds).float().mean(0)
-
-
-class _WithHead:
-    """The live world model under a given head."""
-
-    def __init__(self, agent: Heads, head: nn.Module) -> None:
-        self.agent, self.head = agent, head
-
-    def initial_state(self, count: int) -> PolicyState:
-        return self.agent.initial_state(count)
-
-    def act(
-        self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
-    ) -> tuple[Tensor, PolicyState]:
-        seen, _ = self.agent.perceive(frames, first, state)
-        return self.agent.decide(self.head, seen, frames, first, state, greedy)

@@ -16,7 +16,7 @@ from dreamer_lit.errors import InputError, require_fraction, require_non_negativ
 from dreamer_lit.kernels import fuse
 from dreamer_lit.randomness import generator, stream
 from dreamer_lit.tdmpc.counts import CellCounts, HashCounts
-from dreamer_lit.tdmpc.module import TDMPC
+from dreamer_lit.tdmpc.module import MEASURE_EVERY, TDMPC
 from dreamer_lit.tdmpc.networks import Dynamics
 
 SLOPE = 4.0
@@ -180,6 +180,8 @@ class Reviewer(ReviewReward):
         count = len(steps.weight)
         steps = with_priority(steps, self._surveyed, self.priority)
         reward = self.reward(steps, self.visits(self.heads.features(steps.state)))
+        if index % MEASURE_EVERY == 0:
+            self.heads.measure(steps._replace(reward=reward))
         with self.agent.precision():
             losses = self.heads.losses(steps._replace(reward=reward))
             self.agent.optimize(torch.stack(list(losses.values())).sum(), self.optimizer)
@@ -204,7 +206,7 @@ class Reviewer(ReviewReward):
     def act(
         self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
     ) -> tuple[Tensor, PolicyState]:
-        actions, plans = [], []
+        actions, memories = [], []
         for lanes, heads in ((slice(self.lanes), self.heads), (slice(self.lanes, None), None)):
             seen, memory = (
                 {key: value[lanes] for key, value in part.items()} for part in (frames, state)
@@ -215,8 +217,8 @@ class Reviewer(ReviewReward):
             given = (states, seen, first[lanes], memory, greedy)
             action, memory = self.agent.decide(heads or self.agent.heads, *given)
             actions.append(action)
-            plans.append(memory["plan"])
-        return torch.cat(actions), {"plan": torch.cat(plans)}
+            memories.append(memory)
+        return torch.cat(actions), {key: torch.cat([x[key] for x in memories]) for key in state}
 
     def state_dict(self) -> dict[str, Any]:
         if self.heads is None:

@@ -79,7 +79,7 @@ class SyntheticRehearsal(Consolidation[TDMPC]):
         agent, progress = self.agent, data_of(trainer).progress
         with data_of(trainer).clock.timed(self.part), agent.precision():
             steps = agent.transitions(batch)
-            real = torch.cat([steps.state, steps.action], -1)
+            real = torch.cat([agent.dynamics.code(steps.state), steps.action], -1)
             # A batch of nothing but resets has no weight, which multinomial refuses.
             rows = torch.multinomial(steps.weight + 1e-12, self.pairs, replacement=True)
             loss = self.vae.loss(real[rows], self.kl_weight)

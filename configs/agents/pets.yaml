@@ -1,6 +1,6 @@
 # PETS. With no method, it keeps its dynamics from task to task, and neither heads nor data.
 kind: agent
-model: dreamer_lit.PETS
+model: {class_path: dreamer_lit.PETS, init_args: {learner: {original: true}}}
 unless:
   method:
     method: pets

@@ -12,7 +12,7 @@ with:
   Evaluation:
     evaluation: {episodes: 10, unreached_episodes: null}
   TDMPC:
-    model: {learner: {discount: 0.98, standardise: false}}  # raw states, as in the paper
+    model: {learner: {original: true, discount: 0.98, standardise: false}}  # as in the paper
     data:
       num_envs: 8
       prefill_steps: 2500

@@ -16,7 +16,7 @@ with:
     evaluation: {episodes: 8, fresh_episodes: 20, unreached_episodes: null}
   TDMPC:
     model:
-      learner: {grid: [27, 27, 4], raw_grid: true, standardise: false, learning_rate: 1.0e-3, target_rate: 0.1}
+      learner: {original: true, grid: [27, 27, 4], raw_grid: true, standardise: false, learning_rate: 1.0e-3, target_rate: 0.1}
       planner: {samples: 16, policy_samples: 1, iterations: 1, elites: 4}
     prediction_map: PredictionMap
   ReviewReward:

@@ -6,7 +6,7 @@ data:
   retention: CurrentPhase
   sampler: UniformSampler
 unless:
-  agent: {model: dreamer_lit.TDMPC}
+  agent: {model: {class_path: dreamer_lit.TDMPC, init_args: {learner: {original: true}}}}
 with:
   TDMPC:
     reset: Reset

@@ -38,15 +38,15 @@ def draw_windows(
 ) -> list[Window]:
     """Windows from these chunks, uniform over rows; a share is placed over a rewarded row."""
     anchored = rng.binomial(count, anchored_share) if catalogue["rewarded"].any() else 0
-    windows = []
-    for chunk in _by_weight(replay, catalogue, "rewarded", anchored, rng):
-        paid = np.flatnonzero(chunk.rows["reward"])
-        windows.append(window_over(replay, chunk, paid[rng.integers(len(paid))], length, rng))
-    for chunk in _by_weight(replay, catalogue, "rows", count - anchored, rng):
-        earliest, latest = _start_range(replay, chunk, length)
-        start = latest if latest < 0 else int(rng.integers(min(latest + 1, len(chunk))))
-        windows.append(_cut(replay, chunk, max(earliest, start), length))
-    return windows
+    chunks, starts = _by_weight(replay, catalogue, "rewarded", anchored, rng), []
+    if chunks:
+        paid = [chunk.rows["reward"].nonzero()[0] for chunk in chunks]
+        drawn = rng.integers((0, 1), [(len(rows), length) for rows in paid]).tolist()
+        starts = [int(rows[which]) - lead for rows, (which, lead) in zip(paid, drawn, strict=True)]
+    if plain := _by_weight(replay, catalogue, "rows", count - anchored, rng):
+        ends = [min(_latest_start(replay, x, length) + 1, len(x.frames)) for x in plain]
+        starts += rng.integers(np.maximum(ends, 1)).tolist()
+    return [_cut(replay, *each, length) for each in zip(chunks + plain, starts, strict=True)]
 
 
 def anchoring_weights(reward: Tensor, rates: np.ndarray, anchored_share: float) -> Tensor:
@@ -64,9 +64,7 @@ def window_over(
     replay: Replay, chunk: Chunk, row: int, length: int, rng: np.random.Generator
 ) -> Window:
     """A window that holds this row at a random place, after the row before it if there is one."""
-    earliest, latest = _start_range(replay, chunk, length)
-    start = row - int(rng.integers(1, length))
-    return _cut(replay, chunk, max(earliest, min(latest, start)), length)
+    return _cut(replay, chunk, row - int(rng.integers(1, length)), length)
 
 
 def stack_windows(
@@ -103,7 +101,7 @@ def _reach_back(replay: Replay, window: Window, count: int) -> Window:
 
 def _stack(replay: Replay, windows: Sequence[Window], span: slice, stage: Stage) -> Batch:
     distinct, index = distinct_frames(frame for window in windows for frame in window.frames[span])
-    frames = replay.observations.unpack([replay.pool.decode(frame) for frame in distinct])
+    frames = replay.observations.unpack([*map(replay.pool.decode, distinct)])
     rows = np.frombuffer(b"".join(w.rows[span].tobytes() for w in windows), replay.row_dtype)
     rows = rows.reshape(len(windows), -1)
     action, reward, first, terminal = (
@@ -141,18 +139,22 @@ def _neighbours(replay: Replay, chunk: Chunk) -> tuple[Chunk | None, Chunk | Non
     return replay.chunks.get(chunk.previous), replay.chunks.get(following)
 
 
-def _start_range(replay: Replay, chunk: Chunk, length: int) -> tuple[int, int]:
-    """The first and last possible start, counted from the chunk's first row."""
-    before, after = _neighbours(replay, chunk)
-    return -len(before or ()), len(chunk) + len(after or ()) - length
+def _latest_start(replay: Replay, chunk: Chunk, length: int) -> int:
+    """Counted from the chunk's first row."""
+    after = replay.chunks.get(replay.following.get(chunk.serial, NO_CHUNK))
+    return len(chunk.frames) + (0 if after is None else len(after.frames)) - length
 
 
 def _cut(replay: Replay, chunk: Chunk, start: int, length: int) -> Window:
-    before, after = _neighbours(replay, chunk)
+    """The window that starts as near to `start` as the rows on either side allow."""
+    before = after = None
+    if not 0 <= start <= len(chunk.frames) - length:
+        before, after = _neighbours(replay, chunk)
+        start = max(-len(before or ()), min(start, _latest_start(replay, chunk, length)))
     end = start + length
     if start < 0 and before:
         parts = [(before, slice(start, None)), (chunk, slice(end))]
-    elif end > len(chunk) and after:
+    elif after and end > len(chunk):
         parts = [(chunk, slice(start, None)), (after, slice(end - len(chunk)))]
     else:
         return Window(chunk.rows[start:end], chunk.frames[start:end], chunk, start)

@@ -75,6 +75,11 @@ class Agent(Described, Optimising):
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         return construct(cls, settings)
 
+    @classmethod
+    def family_for(cls, settings: Mapping[str, Any]) -> str | None:
+        """Its `family`, unless that depends on these settings, which go by their flags' names."""
+        return cls.family
+
     def _groups(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if is_group(value)}
 
@@ -117,6 +122,10 @@ class Agent(Described, Optimising):
     def learned_model(self) -> nn.Module | None:
         """The part that models the environment, if there is one. Added losses train it."""
         return None
+
+    def update_model(self, batch: Batch) -> dict[str, Tensor]:
+        """As `update`, for that part alone."""
+        return self.update(batch._replace(stage="world"))
 
     def parts(self) -> dict[Part, list[nn.Module]]:
         """The networks of each part that it has, which can be frozen or given a loss."""
@@ -169,7 +178,7 @@ class Agent(Described, Optimising):
         for name, term in self.added_losses.items():
             if term.to in targets and (loss := term.compute(batch, states)) is not None:
                 if not term.is_checked:
-                    term.check(name, loss, self.named_optimizers[optimizer], self._weights())
+                    term.check(name, loss, self.optimizer_named(optimizer), self._weights())
                 losses[name] = loss
                 also += [term.optimizer] if term.optimizer else []
         first, *others = losses.values()

@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import seeded
+from dreamer_lit.agents.task_router import LabelRouter
 from dreamer_lit.errors import InputError
 from dreamer_lit.randomness import generator
 from dreamer_lit.spaces import View
@@ -45,6 +46,8 @@ class ExportedPolicy(nn.Module):
     def __init__(self, agent: Agent, view: View, seed: int) -> None:
         super().__init__()
         policy: Any = agent.evaluation_policy or agent
+        if isinstance(policy, LabelRouter):
+            policy = policy.for_task(view.label)
         # Not as submodules: the program then holds only the weights that acting uses.
         self.act, self.view = policy.act, TorchView(view)
         agent.requires_grad_(False)

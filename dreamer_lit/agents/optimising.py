@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
@@ -23,12 +23,11 @@ class Optimising(LightningModule):
         optimizer_of: For a part with no optimiser of its own, the name of the one that holds it.
     """
 
-    optimizer_of: ClassVar[dict[str, str]] = {}
-
     def __init__(self) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.frozen: set[str] = set()
+        self.optimizer_of: dict[Any, str] = {}
         self.loss_log = LossLog()
         self.named_optimizers: dict[str, Optimizer] = {}
         self.loss_scales = LossScales()
@@ -73,6 +72,9 @@ class Optimising(LightningModule):
             yield
         torch.clear_autocast_cache()
 
+    def optimizer_named(self, name: str) -> Optimizer:
+        return self.named_optimizers[self.optimizer_of.get(name, name)]
+
     def optimize(
         self, loss: Tensor, optimizer: str | Optimizer, also: Sequence[Optimizer] = ()
     ) -> None:
@@ -83,8 +85,7 @@ class Optimising(LightningModule):
         if isinstance(optimizer, str):
             if optimizer in self.frozen:
                 return
-            optimizer = self.optimizer_of.get(optimizer, optimizer)
-            optimizer = self.named_optimizers[optimizer]
+            optimizer = self.optimizer_named(optimizer)
         # An optimiser may hold several parts, and a callback may have its own for one.
         still = [module for part in self.frozen for module in self.parts().get(part, ())]
         fixed = {weight for module in still for weight in module.parameters()}

@@ -109,11 +109,10 @@ class Heads(Learner, Protocol):
         """As `act`, from the states that `perceive` gave, by this head or a copy of it."""
 
 
-def lack(agent: object, needs: type) -> str | None:
-    """What an agent lacks, in words, of a protocol or of a class."""
+def lack(agent: type, needs: type) -> str | None:
+    """What a class of agent lacks, in words, of a protocol or of another class."""
     if Protocol not in needs.__bases__:
-        return None if isinstance(agent, needs) else f"{needs.__name__}'s world model"
+        return None if issubclass(agent, needs) else f"{needs.__name__}'s world model"
     names = [name for name in vars(needs) if not name.startswith("_")]
-    # Of its class, since its networks may not be built yet.
-    has_all = all(getattr(type(agent), name, None) is not None for name in names)
+    has_all = all(getattr(agent, name, None) is not None for name in names)
     return None if has_all else needs.__doc__ or needs.__name__

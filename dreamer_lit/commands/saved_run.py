@@ -94,7 +94,7 @@ class SavedRun:
         return self.evaluation_settings.get("max_steps", MAX_EPISODE_STEPS)
 
     def dreaming(self, command: str) -> Dreams:
-        if lacking := lack(self.agent, Dreams):
+        if lacking := lack(type(self.agent), Dreams):
             kind = type(self.agent).__name__
             raise InputError(f"`{command}` needs {lacking}, but this run is {kind}.")
         return cast(Dreams, self.agent)

@@ -40,7 +40,7 @@ _SLOTS = {
     "consolidation": Slot(callbacks.Consolidation),
     "exploration": Slot(callbacks.Exploration),
     "prediction_map": Slot(callbacks.PredictionMap),
-    "frozen_heads": Slot(callbacks.FrozenHeads, callbacks.FrozenHeads),
+    "frozen_heads": Slot(callbacks.HeadKeeper, callbacks.FrozenHeads),
     "gauge": Slot(callbacks.GradingGauge, callbacks.GradingGauge, is_on=True),
     "evaluation": Slot(callbacks.Evaluation, callbacks.Evaluation, is_on=True),
     "probe": Slot(callbacks.Probe, callbacks.Probe),

@@ -12,6 +12,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from dreamer_lit.agents.base import Agent
+from dreamer_lit.agents.parts import lack
 from dreamer_lit.agents.slots import as_settings
 from dreamer_lit.configuration.choices import SLOTS, chosen, parameters, written
 from dreamer_lit.configuration.labels import is_named_by_user, label
@@ -31,6 +32,7 @@ from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
 from dreamer_lit.identity import PER_SEED
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml
+from dreamer_lit.tdmpc.module import TDMPC
 
 _REQUIRED = {"model": Agent, "data": ReplayDataModule, "seed_everything": int}
 
@@ -105,7 +107,8 @@ def resolve(
         add_run_arguments(parser)
     if announce:
         announce(TRAINER_DEFAULTS | under("trainer", written(layers)))
-    (agent, layers), described = with_fallbacks(layers), as_settings(objects)
+    agent, layers = with_fallbacks(layers, _usual_agent(layers, objects))
+    described = as_settings(objects)
     chain = {
         "tasks": verbatim(layers, "data.tasks", list(CHAIN4)),
         "wrappers": verbatim(layers, "data.wrappers"),
@@ -134,9 +137,27 @@ def _parse(parser: ArgumentParser, layers: Sequence[Layer]) -> Namespace:
         raise InputError(shorten(str(error), known)) from None
 
 
+def _usual_agent(layers: Sequence[Layer], objects: Sequence[Callback]) -> type[Agent]:
+    """TD-MPC has no memory, so it is for chains that are known to need none."""
+    callbacks = (*chosen(layers).values(), *map(type, objects))
+    if any(lack(TDMPC, getattr(kind, "needs", Agent)) for kind in callbacks):
+        return Dreamer
+    tunes_dreamer = any("Dreamer" in x.conditional and x.name != "smoke" for x in layers)
+    if tunes_dreamer or written(layers).get("data.batches.burn_in"):
+        return Dreamer
+    with suppress(InputError, TypeError):  # bad tasks are refused later
+        given = (verbatim(layers, "data.tasks", CHAIN4), verbatim(layers, "data.wrappers"))
+        tasks, _ = parse_chain(*given)
+        if all(task.is_fully_observed for task in tasks):
+            return TDMPC
+    return Dreamer
+
+
 def _task_layers(chain: dict[str, Any], layers: Sequence[Layer]) -> list[Layer]:
     """What follows from the agent and the tasks. A size or a stored config has its own sizes."""
-    family = getattr(chosen(layers).get("model"), "family", None)
+    agent: Any = chosen(layers).get("model")
+    own = under("model", written(stack(layers)))
+    family = agent.family_for(own) if agent and issubclass(agent, Agent) else None
     named, is_sized = written(layers), any(x.is_stored or x.kind == "size" for x in layers)
     with suppress(InputError, TypeError):  # bad tasks and blank settings are refused later
         tasks, _ = parse_chain(chain["tasks"], chain["wrappers"])

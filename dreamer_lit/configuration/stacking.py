@@ -23,7 +23,7 @@ def setting(key: str, value: Any, is_preset: bool = False) -> Layer:
     return Layer({key: value}, flag=as_flag(key, value), is_preset=is_preset)
 
 
-def with_fallbacks(layers: Sequence[Layer]) -> tuple[list[Layer], list[Layer]]:
+def with_fallbacks(layers: Sequence[Layer], usual: type) -> tuple[list[Layer], list[Layer]]:
     """Those that name the agent, which go first so that its settings fit anywhere; the rest."""
     kinds = {layer.kind for layer in layers}
     names = {layer.name for layer in layers if layer.kind}
@@ -36,7 +36,7 @@ def with_fallbacks(layers: Sequence[Layer]) -> tuple[list[Layer], list[Layer]]:
     beneath = [x for kind, each in fallbacks.items() if kind not in kinds for x in each]
     stacked = [*of_agent, *beneath, *layers]
     own = [layer for layer in layers if not layer.is_preset]
-    agent = chosen(stacked).get("model")
+    agent = chosen(stacked).get("model") if "model" in written(stacked) else usual
     if agent and "model" not in written(layers):  # a setting that only one agent has names it
         wanted = {key.partition(".")[0] for key in under("model", written(own))}
         agent = next((x for x in (agent, *AGENTS) if wanted <= parameters(x).keys()), agent)

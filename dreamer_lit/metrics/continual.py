@@ -104,18 +104,23 @@ class ForwardTransfer(ContinualMetric):
 
     Args:
         single_task: B [T], the same mean from a run on each task alone.
+        of_success: Divide by 1 - B_i instead, as Continual World does with success rates. A task
+            that alone always succeeds leaves nothing to gain, and is left out.
     """
 
-    def __init__(self, single_task: Tensor) -> None:
+    def __init__(self, single_task: Tensor, of_success: bool = False) -> None:
         super().__init__()
-        self.single_task = single_task
+        self.single_task, self.of_success = single_task, of_success
 
     def score(self, q: Tensor, visits: dict[int, list[_Visit]], current: int) -> Tensor:
         first = [own[0] for own in visits.values()]
         areas = {
             v.task: (q[v.start : v.end + 1, v.task] * v.steps).sum() / v.steps.sum() for v in first
         }
-        return _mean([area / self.single_task[task] - 1 for task, area in areas.items()])
+        pairs = [(area, self.single_task[task]) for task, area in areas.items()]
+        if self.of_success:
+            return _mean([(area - alone) / (1 - alone) for area, alone in pairs if alone < 1])
+        return _mean([area / alone - 1 for area, alone in pairs])
 
 
 class ZeroShot(ContinualMetric):

@@ -64,6 +64,18 @@ def mlp(
     return net
 
 
+def with_offset(net: MLP, size: float = 3.0) -> MLP:
+    """Give its first layer the bias that one more input, of this constant size, would be.
+
+    LayerNorm else leaves a network only the direction of its input, and nothing of its length.
+    """
+    first = net[0]
+    assert isinstance(first, nn.Linear)
+    spread = size * (2 / (first.in_features + first.out_features)) ** 0.5
+    first.bias = nn.Parameter(spread * torch.randn(first.out_features))
+    return net
+
+
 def symlog(value: Tensor) -> Tensor:
     return value.sign() * value.abs().log1p()
 

@@ -65,7 +65,7 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         (config.get("trainer") or {}).pop("limit_train_batches", None)  # it could only be all
         _fill_slots(config)
         _resets_as_a_callback(config)
-        _keep_raw_units(_arguments(config.get("model")))
+        _spell_out_format_2(_arguments(config.get("model")))
     if version == 1:
         for flag in _IDLE_FLAGS:
             (config.get("trainer") or {}).pop(flag, None)
@@ -91,7 +91,7 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
     agent = checkpoint.get("agent", {})
     if version == 1:
         _spell_out_agent(agent.get("settings", {}))
-    _keep_raw_units(agent.get("settings", {}))
+    _spell_out_format_2(agent.get("settings", {}))
     agent.get("settings", {}).pop("keep_dynamics", None)
     for task in agent.get("tasks", ()):
         task["as_declared"] = True
@@ -162,9 +162,10 @@ def complete_units(state: dict[str, Any], prefix: str, own: dict[str, Any], spre
     state |= {prefix + name: value for name, value in added.items()}
 
 
-def _keep_raw_units(settings: dict[str, Any]) -> None:
+def _spell_out_format_2(settings: dict[str, Any]) -> None:
     if settings.keys() >= {"learner", "planner"}:
         settings["learner"].setdefault("standardise", False)
+        settings["learner"].setdefault("original", True)
     if settings.keys() >= {"target_entropy_share", "random_action_rounds"}:
         settings.setdefault("standardise", False)
 

@@ -16,6 +16,12 @@ SPACE, LABEL, MASK = ("which space",), ("task label",), ("action mask",)
 MASK_KEY = "action_mask"  # in an environment's `info` or observation
 
 
+def label_place(observations: ObservationAdapter) -> int | None:
+    """Which of a frame's symbols is its task's label, if one is."""
+    symbols = [x.path for x in observations.fields if x.kind == "symbols" for _ in x.classes]
+    return symbols.index(LABEL) if LABEL in symbols else None
+
+
 @dataclass(frozen=True)
 class TaskSpaces:
     """What a task shows and takes. Holds primitives only.
@@ -111,7 +117,7 @@ class View:
 
     @property
     def is_labelled(self) -> bool:
-        return any(field.path == LABEL for field in self.observations.fields)
+        return label_place(self.observations) is not None
 
     def could_show(self, observation: Any) -> bool:
         try:

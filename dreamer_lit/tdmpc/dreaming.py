@@ -53,7 +53,7 @@ def as_actor(heads: TaskHeads) -> Actor:
 
 def rewards_on_arrival(heads: TaskHeads, states: Tensor, action: Tensor) -> Tensor:
     """[H, N], from states [H, N, S] and the H - 1 actions between them. The first earns none."""
-    paid = heads.reward(heads.features(states[:-1]), action)
+    paid = heads.expected_reward(states[:-1], action)
     return nn.functional.pad(paid, (0, 0, 1, 0))
 
 
@@ -66,8 +66,6 @@ def dream(
     siblings: int,
     rival: Actor | None,
 ) -> Dream:
-    """TD-MPC models no endings, so every dream goes on."""
-
     def by(actor: Actor, each: int) -> tuple[Tensor, Tensor]:
         states = [starts.repeat_interleave(each, 0)]
         actions = [actor.act(states[0])]
@@ -78,4 +76,5 @@ def dream(
 
     states, action = dream_siblings(by, as_actor(heads), rival, siblings)
     reward = rewards_on_arrival(heads, states, action[:-1].clamp(-1, 1))
-    return Dream(states, action, reward, torch.ones_like(reward), heads.state_value(states))
+    continues = heads.goes_on(heads.features(states))
+    return Dream(states, action, reward, continues, heads.state_value(states))

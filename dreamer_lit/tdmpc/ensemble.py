@@ -94,6 +94,9 @@ class RewardHeads(nn.Module):
         self.reward = ActionValue(self.features.size, actions, settings)
         self.ending = mlp(self.features.size, ENDING_WIDTH, 1, 1, one_hot=sum(settings.grid or ()))
 
+    def measure(self, steps: Transitions) -> None:
+        """It has no running statistics."""
+
     def goes_on(self, features: Tensor) -> Tensor:
         return 1 - self.ending(features).float().squeeze(-1).sigmoid()
 

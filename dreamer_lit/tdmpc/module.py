@@ -1,7 +1,7 @@
 """TD-MPC as a LightningModule."""
 
-from collections.abc import Collection, Iterator
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,10 +16,17 @@ from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
 from dreamer_lit.networks.coders import OneHot
 from dreamer_lit.networks.units import Units
-from dreamer_lit.tdmpc import dreaming
+from dreamer_lit.spaces.views import label_place
+from dreamer_lit.tdmpc import dreaming, guided
 from dreamer_lit.tdmpc.networks import Dynamics, GridDynamics, TaskHeads
 from dreamer_lit.tdmpc.planner import plan
+from dreamer_lit.tdmpc.scaled import ScaledDynamics, ScaledHeads
+from dreamer_lit.tdmpc.scales import Layout
 from dreamer_lit.tdmpc.settings import LearnerSettings, PlannerSettings
+
+MEASURE_EVERY = 8  # updates
+GREEDY_DRAWS = 32  # greedy steps take these corrections in turn, so that they can be exported
+WIDEST_VECTOR = 1024  # whitening costs the cube of it
 
 
 class TDMPC(Agent):
@@ -31,14 +38,9 @@ class TDMPC(Agent):
         keep_heads: Exempt reward, Qs and policy from any `Reset`.
     """
 
-    family = "tdmpc"
     transferable = ("dynamics.", "units.")
-    optimizer_of: ClassVar[dict[str, str]] = {
-        "world_model": "dynamics",
-        "actor": "heads",
-        "critic": "heads",
-    }
     heads: Any  # TaskHeads, or PETS's, which have a reward alone
+    corrections: Tensor
 
     def __init__(
         self,
@@ -48,6 +50,15 @@ class TDMPC(Agent):
     ) -> None:
         super().__init__()
         self.learner, self.planner, self.keep_heads = learner, planner, keep_heads
+
+    @classmethod
+    def family_for(cls, settings: Mapping[str, Any]) -> str:
+        is_original = settings.get("learner.original") or settings.get("learner.grid")
+        return "original_tdmpc" if is_original else "tdmpc"
+
+    @property
+    def is_original(self) -> bool:
+        return self.learner.is_original
 
     def build_networks(self) -> None:
         name = type(self).__name__
@@ -64,21 +75,44 @@ class TDMPC(Agent):
         self.units = Units(self.observations.width("vector"))
         if self.learner.grid or not self.learner.standardise:
             self.units.fix()
+        if not self.is_original:
+            self._lay_out()
         self.dynamics, self.heads = self.new_dynamics(), self.new_heads()
 
+    def _lay_out(self) -> None:
+        if (width := self.observations.width("vector")) > WIDEST_VECTOR:
+            raise InputError(
+                f"TD-MPC takes vectors of up to {WIDEST_VECTOR} elements, but these have {width}. "
+                "Use Dreamer, or set model.learner.original."
+            )
+        label, classes = None, self.observations.classes
+        if (place := label_place(self.observations)) is not None and classes[place] > 1:
+            label = slice(sum(classes[:place]), sum(classes[: place + 1]))
+            self.units.fix()  # each task is whitened by itself
+        self.layout = Layout(self.one_hot.size, width, label)
+        fixed = torch.Generator().manual_seed(0)
+        corrections = guided.draw_corrections(self.planner, GREEDY_DRAWS, self.actions.size, fixed)
+        self.register_buffer("corrections", corrections.to(self.device), persistent=False)
+
     def new_dynamics(self) -> Dynamics:
+        if not self.is_original:
+            return ScaledDynamics(self.layout, self.actions.size, self.learner).to(self.device)
         kind = GridDynamics if self.learner.grid and self.learner.raw_grid else Dynamics
         return kind(self.state_size, self.actions.size, self.learner).to(self.device)
 
     def new_heads(self) -> nn.Module:
+        if not self.is_original:
+            return ScaledHeads(self.layout, self.actions, self.learner).to(self.device)
         return TaskHeads(self.state_size, self.actions, self.learner).to(self.device)
 
     def build_optimizers(self) -> dict[str, Optimizer]:
         rates = (self.learner.learning_rate, self.learner.clip)
-        return {
-            "dynamics": self.adam(self.dynamics, *rates),
-            "heads": self.adam(self.heads, *rates),
-        }
+        if self.is_original:
+            self.optimizer_of = {"world_model": "dynamics", "actor": "heads", "critic": "heads"}
+            return {name: self.adam(getattr(self, name), *rates) for name in ("dynamics", "heads")}
+        # One step for all: at this size, a step's overhead is a tenth of an update.
+        self.optimizer_of = dict.fromkeys((*self.parts(), "dynamics", "heads"), "all")
+        return {"all": self.adam(self, *rates, betas=(0.9, 0.99))}
 
     def learned_model(self) -> nn.Module:
         return self.dynamics
@@ -87,12 +121,13 @@ class TDMPC(Agent):
         steps = self.transitions(batch)
         for row in torch.multinomial(steps.weight, batch.reward.shape[1], replacement=True):
             # Its gradient is that of a unit Gaussian's, at a draw from that Gaussian.
-            output = self.dynamics(steps.state[row], steps.action[row]) / self.dynamics.unit
+            state = steps.state[row]
+            output = self.dynamics(state, steps.action[row]) / self.dynamics.unit_at(state)
             yield (output * torch.randn_like(output)).sum()
 
     def parts(self) -> dict[Part, list[nn.Module]]:
         heads = self.heads
-        model = [self.dynamics, heads.reward]
+        model = [self.dynamics, heads.reward, *([] if self.is_original else [heads.ending])]
         return {"world_model": model, "actor": [heads.policy], "critic": [heads.qs]}
 
     def reinitialise(self, parts: Collection[str]) -> None:
@@ -110,19 +145,46 @@ class TDMPC(Agent):
     def transitions(self, batch: Batch) -> Transitions:
         return batch.transitions(self.states(batch.frames)[batch.frame_index])
 
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        if not self.is_original and index % MEASURE_EVERY == 0:
+            steps = self.transitions(batch)
+            # What a frozen network is shown must stand still too.
+            if "world_model" not in self.frozen:
+                self.dynamics.measure(steps)
+            if "actor" not in self.frozen:
+                self.heads.measure(steps._replace(reward=self.rewards(steps)))
+        super().on_train_batch_start(batch, index)
+
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        states, losses = self.states(batch.frames)[batch.frame_index], {}
+        states = self.states(batch.frames)[batch.frame_index]
         steps = batch.transitions(states)
-        if "world_model" not in self.frozen:
-            self.dynamics.calibrate(steps)
-            losses = {"state": self.dynamics_loss(batch, states, steps)}
-            losses = self.learn(["model"], losses, "dynamics", batch, states)
-        paid = steps._replace(reward=self.rewards(steps))
-        losses |= self.learn(["actor", "critic"], self.heads.losses(paid), "heads", batch, states)
+        if isinstance(self.dynamics, ScaledDynamics):
+            surprise = self.dynamics.surprise(steps)
+            paid = steps._replace(reward=self.rewards(steps))
+            losses = {"state": (steps.weight * surprise).sum()}
+            losses |= self.heads.losses(paid, batch.reward.shape[1], surprise)
+            losses = self.learn(["model", "actor", "critic"], losses, "all", batch, states)
+        else:
+            losses = self._learn_model(batch, states, steps)
+            own = self.heads.losses(steps._replace(reward=self.rewards(steps)))
+            losses |= self.learn(["actor", "critic"], own, "heads", batch, states)
         self.heads.after_step()
         return losses
 
+    def update_model(self, batch: Batch) -> dict[str, Tensor]:
+        states = self.states(batch.frames)[batch.frame_index]
+        return self._learn_model(batch, states, batch.transitions(states))
+
+    def _learn_model(self, batch: Batch, states: Tensor, steps: Transitions) -> dict[str, Tensor]:
+        if "world_model" in self.frozen:
+            return {}
+        self.dynamics.calibrate(steps)
+        losses = {"state": self.dynamics_loss(batch, states, steps)}
+        return self.learn(["model"], losses, "dynamics", batch, states)
+
     def dynamics_loss(self, batch: Batch, states: Tensor, steps: Transitions) -> Tensor:
+        if isinstance(self.dynamics, ScaledDynamics):
+            return (steps.weight * self.dynamics.surprise(steps)).sum()
         decay = self.learner.unroll_decay
         return self.dynamics.unroll_loss(states, batch.action, batch.first, decay)
 
@@ -159,7 +221,8 @@ class TDMPC(Agent):
     @torch.no_grad()
     def predict(self, states: Tensor, batch: Batch) -> Predictions:
         reward = dreaming.rewards_on_arrival(self.heads, states, batch.action[1:].to(self.device))
-        return Predictions(reward, None, self.heads.state_value(states))
+        ends = None if self.is_original else 1 - self.heads.goes_on(self.heads.features(states))
+        return Predictions(reward, ends, self.heads.state_value(states))
 
     @torch.no_grad()
     def model_error(self, states: Tensor, batch: Batch) -> float:
@@ -176,9 +239,10 @@ class TDMPC(Agent):
         return seen, seen
 
     def initial_state(self, count: int) -> PolicyState:
-        return {
-            "plan": torch.zeros(count, self.planner.horizon, self.actions.size, device=self.device)
-        }
+        if not self.is_original:
+            return {"turn": torch.zeros(count, dtype=torch.long, device=self.device)}
+        shape = (count, self.planner.horizon, self.actions.size)
+        return {"plan": torch.zeros(shape, device=self.device)}
 
     def act(
         self, frames: Frames, first: Tensor, state: PolicyState, greedy: bool
@@ -195,6 +259,15 @@ class TDMPC(Agent):
         greedy: bool,
     ) -> tuple[Tensor, PolicyState]:
         """Plan for whatever these heads value."""
+        if isinstance(self.dynamics, ScaledDynamics) and isinstance(head, ScaledHeads):
+            turn = (state["turn"] + 1) * ~first % GREEDY_DRAWS
+            drawn = (
+                self.corrections.index_select(2, turn)
+                if greedy
+                else guided.draw_corrections(self.planner, len(seen), self.actions.size).to(seen)
+            )
+            action = guided.plan(self.dynamics, head, seen, drawn, self.planner, greedy)
+            return action, {"turn": turn}
         previous = state["plan"] * ~first[:, None, None]
         missing = self.planner.horizon - previous.shape[1]  # a branch may plan further, or less
         previous = nn.functional.pad(previous, (0, 0, 0, missing))

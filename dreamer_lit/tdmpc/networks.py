@@ -1,4 +1,4 @@
-"""The dynamics, which all tasks share, and the heads, which belong to one task."""
+"""The first TD-MPC's dynamics, which all tasks share, and its heads, which belong to one task."""
 
 import copy
 
@@ -53,6 +53,16 @@ class Dynamics(nn.Module):
         typical = (steps.weight[:, None] * (steps.following - steps.state).square()).sum(0).sqrt()
         self.unit.copy_(torch.where(self.unit > 0, self.unit, typical.where(typical > STILL, 1.0)))
 
+    def measure(self, steps: Transitions) -> None:
+        """Move any running statistics."""
+
+    def unit_at(self, state: Tensor) -> Tensor:
+        return self.unit
+
+    def code(self, state: Tensor) -> Tensor:
+        """A state in the form that is generated for `disagreement`."""
+        return state
+
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         return state + self.unit * self.net(torch.cat([self.features(state), action], -1)).float()
 
@@ -62,7 +72,7 @@ class Dynamics(nn.Module):
 
     def error(self, predicted: Tensor, actual: Tensor) -> Tensor:
         """The mean squared error of each state [...], in those units."""
-        return ((predicted - actual) / self.unit).square().mean(-1)
+        return ((predicted - actual) / self.unit_at(actual)).square().mean(-1)
 
     def disagreement(self, old: "Dynamics", state: Tensor, action: Tensor) -> Tensor:
         """The mean error against an older copy's predictions."""
@@ -132,6 +142,16 @@ class TaskHeads(nn.Module):
         self.qs = nn.ModuleList(ActionValue(*shape) for _ in range(2))
         self.target_qs = copy.deepcopy(self.qs).requires_grad_(False)
         self.policy = head(self.features.size, actions.size, settings)
+
+    def measure(self, steps: Transitions) -> None:
+        """Move any running statistics."""
+
+    def expected_reward(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.reward(self.features(state), action)
+
+    def goes_on(self, features: Tensor) -> Tensor:
+        """The chance that a state does not end its episode."""
+        return features.new_ones(features.shape[:-1])
 
     def prior(self, features: Tensor) -> Tensor:
         """The policy's action."""

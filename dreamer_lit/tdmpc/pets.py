@@ -1,5 +1,6 @@
 """PETS as a LightningModule: TD-MPC's loop, with other dynamics, heads and planning."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -35,6 +36,14 @@ class PETS(TDMPC):
         super().__init__(learner, planner, keep_heads)
         require_positive(members=members)
         self.members = members
+
+    @classmethod
+    def family_for(cls, settings: Mapping[str, Any]) -> str:
+        return "original_tdmpc"
+
+    @property
+    def is_original(self) -> bool:
+        return True
 
     def new_dynamics(self) -> EnsembleDynamics:
         sizes = (self.state_size, self.actions.size)

@@ -1,4 +1,4 @@
-"""MPPI for several environments at once, over discrete or continuous actions."""
+"""The first TD-MPC's planner: MPPI over whole sequences of discrete or continuous actions."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""TD-MPC's settings. The defaults are the `small` size."""
+"""TD-MPC's settings. These defaults are the `original` learner's; tasks give the other its own."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,10 @@ class PlannerSettings:
         policy_samples: Sequences rolled out by the policy prior.
         iterations: Refits of the sampling distribution.
         elites: The best sequences, which each refit uses.
-        temperature: Elites are weighted by exp(temperature x (return - best return)).
+        temperature: Elites are weighted by exp(temperature x (return - best return)). Unless the
+            learner is the `original`, returns are in units of the elites' spread.
         momentum: The share of the old distribution that a refit keeps.
-        min_std: The floor of a continuous action's spread.
+        min_std: The noise on an action while exploring. The `original` planner may add more.
     """
 
     horizon: int = 3
@@ -58,8 +59,12 @@ class LearnerSettings:
         learning_rate: Adam's step size.
         clip: Largest gradient norm.
         discount: Gamma.
-        unroll_decay: Each further step of an unroll counts this much less.
+        unroll_decay: Each further step of the `original` learner's unrolls counts this much less.
         target_rate: How fast the target Qs follow the Qs.
+        original: Use the first TD-MPC's networks, losses and planner, as DRAGO's paper does. They
+            model no endings, and expect rewards near 1. A `grid` implies it.
+        curiosity: The Qs count a step's prediction error as this much reward, in units of the
+            task's own. It is for tasks without chance, and the `original` learner has none.
     """
 
     hidden: int = 96
@@ -72,9 +77,16 @@ class LearnerSettings:
     raw_grid: bool = False
     layer_norm: bool = True
     standardise: bool = True
+    original: bool = False
+    curiosity: float | None = None
 
     def __post_init__(self) -> None:
         require_positive(grid=min(self.grid or (), default=None))
         require_positive(hidden=self.hidden, learning_rate=self.learning_rate, clip=self.clip)
         require_fraction(discount=self.discount, target_rate=self.target_rate)
+        require_non_negative(curiosity=self.curiosity or 0)
         require_fraction(unroll_decay=self.unroll_decay)
+
+    @property
+    def is_original(self) -> bool:
+        return self.original or self.grid is not None

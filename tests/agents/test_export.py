@@ -24,6 +24,11 @@ CASES = {
         "--data.image_size=16",
     ),
     "sac": (tasks(toy(does="shifted")), "--config=sac"),
+    "planner": (tasks(toy(does="open")), "--config=tdmpc"),
+    "heads by task": (
+        tasks(toy(does="open"), toy(name="b", does="open")),
+        *("--config=tdmpc", "--config=task_heads"),
+    ),
     "router": (tasks(toy(does="open"), toy(name="b", does="open")), "--config=frozen_heads"),
 }
 
@@ -80,6 +85,6 @@ assert 0 <= action < 7 and state[0] == 1
     assert "Move it" in refusal(capsys, ["export", own_run, f"--out={own_run / 'config.yaml'}"])
 
 
-def test_a_planner_is_refused(tmp_path, capsys):
+def test_the_original_planner_is_refused(tmp_path, capsys):
     fit(tmp_path, *ROOMS, "--config=drago", "--trainer.max_epochs=1", "--model.planner.samples=200")
     assert "random search" in refusal(capsys, ["export", tmp_path])

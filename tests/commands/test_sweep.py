@@ -96,7 +96,7 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
 BITS = {"model.size.bits"}  # for symbols of two values
 OFF_GRID = {f"model.size.{name}" for name in ("min_std", "standardise")}
 OFF_GRID |= {f"model.behaviour.{name}" for name in ("pathwise", "replay_critic")}
-IDLE = dict.fromkeys(("any_chain", "classic", "dmc", "optimum"), BITS)
+IDLE = dict.fromkeys(("any_chain", "classic", "dmc_dreamer", "optimum"), BITS)
 IDLE |= dict.fromkeys(("chain4", "quick"), BITS | OFF_GRID)
 
 

@@ -179,6 +179,14 @@ def test_any_history_gives_consecutive_rows_and_restores_exactly(seed):
     assert first.any() and {frame.tobytes() for frame in seen[first].numpy()} <= heads
 
 
+def test_the_recent_share_is_of_the_current_tasks_newest_fifth():
+    names = [(name, int) for name in ("serial", "rows", "task")]
+    catalogue = np.array([(9 - at, 10, at < 5) for at in range(10)], names)
+    pools = datamodules.BalancedSampler(current_share=0.5, recent_share=0.4).pools(catalogue, (1,))
+    assert [share for share, _ in pools] == pytest.approx([0.25, 0.45, 0.3])
+    assert [len(pool) for _, pool in pools] == [5, 5, 1] and pools[2][1]["serial"] == [9]
+
+
 def test_equal_frames_are_stored_once():
     data = collected([toy("Counter", length=2)], ticks=200)
     assert len(data.replay) == 301 and len(data.replay.pool) == 1 + 2 * 3

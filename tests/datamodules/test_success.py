@@ -86,6 +86,18 @@ def test_the_report_reads_forgetting_from_the_rate(tmp_path):
     assert (first["fresh_return"], first["success"]) == ("7.0", "0.25")
 
 
+def test_transfer_of_rates_is_continual_worlds_even_on_a_task_that_alone_never_succeeds(tmp_path):
+    chain = [case("Tells", x, SCORED, said=[0]) for x in "ab"]
+    runs = [
+        fit(tmp_path / f"{at}", tasks(*x)) for at, x in enumerate((chain, chain[:1], chain[1:]))
+    ]
+    edited = [row | {"success": {"a": 0.5, "b": 0.0}} for row in rows(runs[0])]
+    (runs[0] / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in edited))
+    main(["report", *map(str, runs), f"--out={tmp_path / 'out'}", "--animations=false"])
+    scores = csv.DictReader((tmp_path / "out" / "scores.csv").open())
+    assert [float(x["mean"]) for x in scores if x["score"] == "forward transfer"] == [0.25]
+
+
 def test_it_resumes_with_its_passes_and_its_monitor(tmp_path):
     watch = {
         "class_path": "EarlyStopping",

@@ -5,9 +5,10 @@ import ctypes.util
 import numpy as np
 import pytest
 from dreamer_lit.datamodules.environments import Environment
-from dreamer_lit.datamodules.suites import coinrun
+from dreamer_lit.datamodules.suites import coinrun, metaworld
 from dreamer_lit.datamodules.tasks import parse_task
 from dreamer_lit.datamodules.trial import random_frames
+from metaworld_experts import success_rate
 from support import collected, fit, rows, summary
 
 from dreamer_lit import InputError
@@ -30,6 +31,7 @@ def test_all_six_tasks_run(tmp_path, benchmark_name, method):
         "ALE/Boxing-v5",
         "MinAtar/Breakout-v1",
         "DMC-Reacher-easy-v0",
+        "MetaWorld/stick-pull-v3",
         pytest.param("CoinRun+NB", marks=needs_qt),
     ],
 )
@@ -99,3 +101,23 @@ def test_coinruns_time_out_ends_in_its_own_level():
     following, _ = env.reset()
     same, other = (np.abs(last.astype(int) - frame).mean() for frame in (start, following))
     assert truncated and not terminated and same < 1 < other
+
+
+def test_meta_world_shows_a_new_goal_in_each_episode_of_200_steps():
+    env = parse_task("MetaWorld/push-v3").make()
+    goals = [env.reset(seed=seed)[0][-3:] for seed in (1, 2)]
+    cuts = [env.step(np.zeros(4, np.float32))[3] for _ in range(100)]
+    assert all(goal.any() for goal in goals) and (goals[0] != goals[1]).any()
+    assert cuts == [False] * 99 + [True] and env.succeeded is False
+
+
+def test_meta_worlds_expert_succeeds_and_its_grip_is_read_as_its_makers_read_it(monkeypatch):
+    ours, answers = metaworld._is_held, []
+
+    def compared(arm, geom):
+        answers.append((ours(arm, geom), type(arm).__base__.touching_object(arm, geom)))
+        return answers[-1][0]
+
+    monkeypatch.setattr(metaworld._arm("push-v3"), "touching_object", compared)
+    assert success_rate("MetaWorld/push-v3", episodes=3, action_repeat=1) == 1
+    assert set(answers) == {(False, False), (True, True)}

@@ -9,9 +9,8 @@ def on(task, *arguments):
 
 
 def test_spaces_and_suites_set_the_defaults():
-    pole, pendulum, walker, grid = map(
-        on, ("CartPole", "Pendulum", "DMC-Walker-walk-v0", "DoorKey-5x5")
-    )
+    chains = ("CartPole", "Pendulum", "DMC-Walker-walk-v0", "DoorKey-5x5")
+    pole, pendulum, walker, grid = (on(task, "--config=dreamer") for task in chains)
     assert [x["data.prefill_steps"] for x in (pole, pendulum, grid)] == [2400, 2400, 24000]
     assert [x["model.behaviour.discount"] for x in (pole, walker, grid)] == [0.99, 0.98, 0.95]
     assert {key for key in walker if walker[key] != pendulum[key]} == {

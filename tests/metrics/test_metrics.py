@@ -39,6 +39,11 @@ def score(metric, table):
         (metrics.MinAccuracy(), WITH_DIPS[:2], float("nan")),
         (metrics.WorstCaseAccuracy(), WITH_DIPS, 0.9 / 3 + 2 / 3 * 0.2),
         (metrics.ForwardTransfer(torch.tensor([0.6, 0.5, 0.8])), WITH_DIPS, (0 + 0.5 - 0.25) / 3),
+        (  # the areas are 0.6, 0.75 and 0.6
+            metrics.ForwardTransfer(torch.tensor([1.0, 0.5, 0.8]), of_success=True),
+            WITH_DIPS,
+            (0.5 - 1) / 2,
+        ),
         (metrics.ZeroShot(), WITH_DIPS, (0.2 + 0.4) / 2),
         (metrics.MaxForgetting(), TWO_CYCLES, (0.6 + 0.4) / 2),
         (metrics.Recovery(), TWO_CYCLES, (1.25 + 2) / 2),

@@ -54,6 +54,10 @@ def anchors(task: str, runs: Sequence[Run]) -> Anchors | None:
     return found if found.final > found.untrained and (bar is None or found.final >= bar) else None
 
 
+def area_alone(task: str, runs: Sequence[Run]) -> float:
+    return median(_anchors_of(run, task).during for run in runs)
+
+
 def _anchors_of(run: Run, task: str) -> Anchors:
     curve = [row["returns"][task] for row in run.evaluations]
     # The first evaluation follows the prefill's updates, in which an easy task is already learned.

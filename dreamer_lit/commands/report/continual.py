@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dreamer_lit import metrics
-from dreamer_lit.commands.report.ceiling import Ceiling, anchors
+from dreamer_lit.commands.report.ceiling import Ceiling, anchors, area_alone
 from dreamer_lit.commands.report.comparison import Comparison
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.metrics.continual import ContinualMetric, normalise
@@ -19,9 +19,23 @@ from dreamer_lit.runs.scores import steps_behind
 class ContinualScores:
     def __init__(self, comparison: Comparison, ceiling: Ceiling) -> None:
         self.comparison, self.tasks, self.ceiling = comparison, comparison.tasks, ceiling
+        self.anchors: Tensor | None = None
+        # Success rates share a unit already, and are left as they are.
+        self.are_rates = all(task in comparison.runs[0].by_success for task in self.tasks)
+        if self.are_rates:
+            self.unanchored = [task for task in self.tasks if task not in ceiling]
+            return
         known = [anchors(task, ceiling.get(task, ())) for task in self.tasks]
         self.unanchored = [t for t, found in zip(self.tasks, known, strict=True) if found is None]
-        self.anchors = None if self.unanchored else torch.tensor(known, dtype=torch.float64).T
+        if not self.unanchored:
+            self.anchors = torch.tensor(known, dtype=torch.float64).T
+
+    def _forward_transfer(self) -> ContinualMetric:
+        if self.anchors is None:
+            areas = [area_alone(task, self.ceiling[task]) for task in self.tasks]
+            return metrics.ForwardTransfer(torch.tensor(areas), of_success=True)
+        untrained, final, during = self.anchors
+        return metrics.ForwardTransfer(normalise(during, untrained, final))
 
     @cached_property
     def by_arm(self) -> dict[str, list[dict[str, float]]]:
@@ -46,12 +60,8 @@ class ContinualScores:
                     cycle,
                 ),
             ]
-            if self.anchors is not None:
-                untrained, final, during = self.anchors
-                baseline = normalise(during, untrained, final)
-                wanted.append(
-                    (f"forward transfer{label}", metrics.ForwardTransfer(baseline), cycle)
-                )
+            if not self.unanchored:
+                wanted.append((f"forward transfer{label}", self._forward_transfer(), cycle))
         wanted += [
             ("zero-shot transfer", metrics.ZeroShot(), rows),
             ("ACC", metrics.AverageAccuracy(), rows),

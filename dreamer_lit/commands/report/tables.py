@@ -228,8 +228,11 @@ def continual(scores: ContinualScores) -> Table:
     steps = scores.sample_efficiency().values()
     rows.append(["steps to 85% of the best peak", *(step and f"{step:,}" for step in steps)])
     note = "Medians over seeds, with quartiles. "
-    if scores.unanchored:
-        missing = ", ".join(map(short_name, scores.unanchored))
+    missing = ", ".join(map(short_name, scores.unanchored))
+    if scores.are_rates:
+        note += "These are success rates. Forward transfer is Continual World's"
+        note += f", and needs runs on these tasks alone: {missing}." if missing else "."
+    elif missing:
         note += (
             f"These are raw {scores.comparison.unit}s. Normalised scores and forward transfer need "
         )
