@@ -2,6 +2,7 @@
 out: ../results/no_data/continuous
 seeds: [2, 3]
 config:
+  - dreamer
   - data: {tasks: [DMC-Walker-walk-v0, DMC-Reacher-easy-v0]}
     task_switch: {max_steps: 20000}
     evaluation: {episodes: 8, fresh_episodes: 20, unreached_episodes: 1}

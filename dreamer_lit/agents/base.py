@@ -176,20 +176,25 @@ class Agent(Described, Optimising):
             raise InputError(f"The agent has its own loss named {min(taken)!r}. Use another name.")
         losses, also = dict(losses), []
         for name, term in self.added_losses.items():
-            if term.to in targets and (loss := term.compute(batch, states)) is not None:
-                if not term.is_checked:
-                    term.check(name, loss, self.optimizer_named(optimizer), self._weights())
+            if term.to not in targets:
+                continue
+            held = (self.optimizer_named(optimizer), self._parts_by_target(), self._beside(term.to))
+            if (loss := term.evaluate(name, batch, states, *held)) is not None:
                 losses[name] = loss
                 also += [term.optimizer] if term.optimizer else []
         first, *others = losses.values()
         self.optimize(torch.stack([first, *others]).sum() if others else first, optimizer, also)
         return losses
 
-    def _weights(self) -> dict[str, list[Tensor]]:
-        return {
-            part.removeprefix("world_"): [x for module in modules for x in module.parameters()]
-            for part, modules in self.parts().items()
-        }
+    def _parts_by_target(self) -> dict[str, list[nn.Module]]:
+        return {part.removeprefix("world_"): modules for part, modules in self.parts().items()}
+
+    def _beside(self, target: Target) -> list[nn.Module]:
+        """The networks of the other parts that this one's optimiser holds."""
+        own = "world_model" if target == "model" else target
+        shared = self.optimizer_of.get(own, own)
+        others = (x for x in self.parts() if x != own and self.optimizer_of.get(x) == shared)
+        return [module for part in others for module in self.parts()[part]]
 
     @torch.no_grad()
     def rewards(self, steps: Transitions) -> Tensor:

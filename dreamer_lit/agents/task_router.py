@@ -42,7 +42,10 @@ class LabelRouter:
         self.heads[task] = copy.deepcopy(self.agent.head).requires_grad_(False)
 
     def for_task(self, task: int) -> WithHead:
-        return WithHead(self.agent, self.heads.get(task, self.agent.head).to(self.agent.device))
+        head = self.heads.get(task, self.agent.head)
+        if next(head.parameters()).device != self.agent.device:
+            head.to(self.agent.device)
+        return WithHead(self.agent, head)
 
     @contextmanager
     def as_live(self, task: int) -> Iterator[None]:

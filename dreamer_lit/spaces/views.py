@@ -16,10 +16,10 @@ SPACE, LABEL, MASK = ("which space",), ("task label",), ("action mask",)
 MASK_KEY = "action_mask"  # in an environment's `info` or observation
 
 
-def label_place(observations: ObservationAdapter) -> int | None:
-    """Which of a frame's symbols is its task's label, if one is."""
+def label_place(observations: ObservationAdapter, path: tuple[str] = LABEL) -> int | None:
+    """Which of a frame's symbols is its task's label, or its kind of space, if one is."""
     symbols = [x.path for x in observations.fields if x.kind == "symbols" for _ in x.classes]
-    return symbols.index(LABEL) if LABEL in symbols else None
+    return symbols.index(path) if path in symbols else None
 
 
 @dataclass(frozen=True)

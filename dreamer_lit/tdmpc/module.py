@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.parts import Part, Predictions
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames, Transitions
+from dreamer_lit.batch import Batch, Frames, Position, Transitions
 from dreamer_lit.dreams import Dream
 from dreamer_lit.errors import InputError
 from dreamer_lit.networks.actors import Actor
@@ -50,6 +50,7 @@ class TDMPC(Agent):
     ) -> None:
         super().__init__()
         self.learner, self.planner, self.keep_heads = learner, planner, keep_heads
+        self._updates = 0
 
     @classmethod
     def family_for(cls, settings: Mapping[str, Any]) -> str:
@@ -85,11 +86,9 @@ class TDMPC(Agent):
                 f"TD-MPC takes vectors of up to {WIDEST_VECTOR} elements, but these have {width}. "
                 "Use Dreamer, or set model.learner.original."
             )
-        label, classes = None, self.observations.classes
-        if (place := label_place(self.observations)) is not None and classes[place] > 1:
-            label = slice(sum(classes[:place]), sum(classes[: place + 1]))
+        self.layout = Layout.of(self.observations)
+        if self.layout.label is not None and label_place(self.observations) is not None:
             self.units.fix()  # each task is whitened by itself
-        self.layout = Layout(self.one_hot.size, width, label)
         fixed = torch.Generator().manual_seed(0)
         corrections = guided.draw_corrections(self.planner, GREEDY_DRAWS, self.actions.size, fixed)
         self.register_buffer("corrections", corrections.to(self.device), persistent=False)
@@ -145,20 +144,28 @@ class TDMPC(Agent):
     def transitions(self, batch: Batch) -> Transitions:
         return batch.transitions(self.states(batch.frames)[batch.frame_index])
 
+    def on_round_start(self, position: Position) -> None:
+        self._updates = 0  # a resumed run must measure on the same batches
+
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
-        if not self.is_original and index % MEASURE_EVERY == 0:
-            steps = self.transitions(batch)
-            # What a frozen network is shown must stand still too.
+        super().on_train_batch_start(batch, index)
+        if self.ranks.size > 1 and not self.is_original:  # its buffers are now the first rank's
+            self.heads.look_for_endings()
+
+    def _measure(self, steps: Transitions) -> None:
+        """What a frozen network is shown must stand still too."""
+        if self._updates % MEASURE_EVERY == 0:
             if "world_model" not in self.frozen:
                 self.dynamics.measure(steps)
             if "actor" not in self.frozen:
                 self.heads.measure(steps._replace(reward=self.rewards(steps)))
-        super().on_train_batch_start(batch, index)
+        self._updates += 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         states = self.states(batch.frames)[batch.frame_index]
         steps = batch.transitions(states)
         if isinstance(self.dynamics, ScaledDynamics):
+            self._measure(steps)
             surprise = self.dynamics.surprise(steps)
             paid = steps._replace(reward=self.rewards(steps))
             losses = {"state": (steps.weight * surprise).sum()}

@@ -1,6 +1,7 @@
 """The first TD-MPC's dynamics, which all tasks share, and its heads, which belong to one task."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -123,10 +124,12 @@ class ActionValue(nn.Module):
         self.discrete = actions.discrete
         shape = (features, actions.size) if self.discrete else (features + actions.size, 1)
         self.net = head(*shape, settings, zero=True)
+        self.usable: Callable[[Tensor, Tensor], Tensor] | None = None  # masks a continuous action
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         if self.discrete:
             return (self.net(features).float() * action).sum(-1)
+        action = self.usable(action, features) if self.usable else action
         return self.net(torch.cat([features, action], -1)).float().squeeze(-1)
 
 

@@ -47,6 +47,7 @@ class ScaledDynamics(Dynamics):
         return self.features(state)
 
     def change(self, code: Tensor, action: Tensor) -> Tensor:
+        action = self.features.layout.usable(action, code)
         return self.net(torch.cat([code, action], -1)).float()
 
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
@@ -87,8 +88,11 @@ class ScaledHeads(TaskHeads):
         )  # it is the easiest to learn
         self.reward = ActionValue(layout.size, actions, narrow)
         self.ending = mlp(layout.size, ENDING_WIDTH, 2, 1)
-        for net in (module for module in self.modules() if isinstance(module, MLP)):
-            with_offset(net)
+        for module in self.modules():
+            if isinstance(module, MLP):
+                with_offset(module)
+            elif isinstance(module, ActionValue):
+                module.usable = layout.usable
         self.target_qs = copy.deepcopy(self.qs).requires_grad_(False)
         self.register_buffer("has_ended", torch.tensor(False))
         self.models_endings = False  # on the host, so that tasks with none spend nothing on them
@@ -97,11 +101,14 @@ class ScaledHeads(TaskHeads):
         self.features.measure(steps.state, steps.weight)
         self.rewards.measure(steps.state, steps.reward[:, None], steps.weight)
         self.has_ended |= steps.terminal.any()
+        self.look_for_endings()
+
+    def look_for_endings(self) -> None:
         self.models_endings = bool(self.has_ended)
 
     def _load_from_state_dict(self, *given: Any) -> None:
         super()._load_from_state_dict(*given)
-        self.models_endings = bool(self.has_ended)
+        self.look_for_endings()
 
     def goes_on(self, features: Tensor) -> Tensor:
         if not self.models_endings:

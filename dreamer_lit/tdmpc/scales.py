@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.networks.units import DUST, ROUNDING
+from dreamer_lit.spaces import ObservationAdapter
+from dreamer_lit.spaces.views import LABEL, SPACE, label_place
 from dreamer_lit.tdmpc.features import Features
 
 WINDOW = 32_768  # rows; older ones fade
@@ -19,6 +21,22 @@ class Layout(NamedTuple):
     one_hots: int
     vector: int
     label: slice | None = None  # the task's one-hot, if there are several
+    mask: slice | None = None  # which actions its task has, if some lack any
+
+    @classmethod
+    def of(cls, observations: ObservationAdapter) -> "Layout":
+        """Without a label, tasks are told apart as far as their spaces differ."""
+        classes, label, mask = observations.classes, None, None
+        for path in (SPACE, LABEL):
+            if (at := label_place(observations, path)) is not None and classes[at] > 1:
+                label = slice(sum(classes[:at]), sum(classes[: at + 1]))
+        if observations.has_mask:
+            mask = slice(sum(classes) - 2 * observations.fields[-1].width + 1, sum(classes), 2)
+        return cls(sum(classes), observations.width("vector"), label, mask)
+
+    def usable(self, action: Tensor, state: Tensor) -> Tensor:
+        """The replay has 0 wherever a task lacks an action, so networks must never see more."""
+        return action if self.mask is None else action * state[..., self.mask]
 
     @property
     def size(self) -> int:

@@ -101,6 +101,14 @@ def test_the_planning_agent(tmp_path, method, precision):
     assert_finished_on_gpu(tmp_path)
 
 
+def test_the_default_planner_with_heads_by_task(tmp_path):
+    chain = tasks(*(toy(name=name, does="open") for name in "ab"))
+    own = ("--config=task_heads_drago", "--config=tdmpc", "--trainer.precision=16-mixed")
+    fit(tmp_path, chain, *own, CUDA, *BRIEF[1:3], "--trainer.max_epochs=3")
+    go_on(tmp_path, "--trainer.max_epochs=-1")
+    assert_finished_on_gpu(tmp_path)
+
+
 @pytest.mark.parametrize(
     "settings",
     [

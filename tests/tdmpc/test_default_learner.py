@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from support import case, result, settings, toy
+from support import case, collected, result, settings, toy
 
 from dreamer_lit import TDMPC, Experiment, InputError, Transitions, load_agent
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
@@ -13,6 +13,7 @@ from dreamer_lit.tdmpc.scales import Layout, Magnitudes, Whitening
 from dreamer_lit.tdmpc.settings import LearnerSettings
 
 LABELLED = Layout(2, 2, slice(0, 2))
+NO_REHEARSAL = {"consolidation": None}
 
 
 def even(count):
@@ -92,6 +93,21 @@ def test_a_labelled_task_that_pays_a_thousandth_is_learned_and_the_other_kept(tm
         assert verdicts == ["kept", "kept"]
 
 
+def test_the_shared_model_keeps_an_earlier_task_by_its_rows_or_by_generated_ones(tmp_path):
+    tasks = [{"id": "Pendulum-v1", "name": f"{g}", "kwargs": {"g": g}} for g in (10, -10)]
+    data = {"tasks": tasks, "prefill_steps": 800, "pretrain_updates": 250, "prefill_updates": 250}
+    own = {"data": data | {"batch_size": 32}, "model.learner.hidden": 32, "report": False}
+    own |= {"task_switch": {"max_steps": 4}, "evaluation": None}
+    rng, errors = np.random.default_rng(0), []
+    for configs in (["task_heads"], ["task_heads_drago"], ["task_heads_drago", NO_REHEARSAL]):
+        run = Experiment("tdmpc", *configs, own, run_dir=tmp_path / f"{len(errors)}")
+        run.fit()
+        if not errors:
+            rows = run.data.sample_from(run.data.task_catalogue(0), rng, 200)
+        errors.append(run.agent.dynamics.surprise(run.agent.transitions(rows)).median().item())
+    assert max(errors[:2]) < 0.3 * errors[2]
+
+
 def test_a_task_that_comes_again_goes_on_from_its_own_heads(tmp_path):
     data = {"tasks": opposed(1), "schedule": "Sequential", "schedule.cycles": 2}
     own = {"data": data, "model.learner.learning_rate": 1e-12, "report": False}
@@ -111,6 +127,38 @@ def test_heads_by_task_refuses_what_it_cannot_route(tmp_path, setting, cause):
     own = {"data": {"tasks": [toy(), toy(name="b")]} | setting}
     with pytest.raises(InputError, match=cause):
         Experiment("task_heads", "smoke", own, run_dir=tmp_path).fit()
+
+
+def test_bodies_of_two_kinds_have_their_own_statistics_and_only_their_own_actions():
+    data = collected(["Pendulum-v1", "Reacher-v5"], 20, (0, 1))
+    agent = TDMPC().build(data.observations, data.actions)
+    agent.configure_optimizers()
+    batch = data.sample_from(data.catalogue(), np.random.default_rng(0), 16)
+    for _ in range(3):
+        agent.update(batch)
+    state, heads = agent.transitions(batch).state, agent.heads
+    is_arm = state[:, agent.layout.label][:, 1] > 0
+    assert heads.rewards.size[0] > 2 * heads.rewards.size[1] and 0 < is_arm.sum() < len(state)
+    actions = torch.tensor([[0.5, -1], [0.5, 1]])[:, None].expand(-1, len(state), -1)
+    values = [heads.value(heads.features(state), action) for action in actions]
+    moves = [agent.dynamics(state, action) for action in actions]
+    assert torch.equal(values[0] != values[1], is_arm)
+    assert torch.equal((moves[0] != moves[1]).any(-1), is_arm)
+
+
+def test_a_loss_on_the_actor_does_not_move_the_critic_that_shares_its_optimiser():
+    data = collected(["Pendulum-v1"])
+    batch, weights = data.sample(np.random.default_rng(0)), []
+    for size in (0, 1):
+        torch.manual_seed(0)
+        agent = TDMPC(LearnerSettings(clip=1e9)).build(data.observations, data.actions)
+        agent.configure_optimizers()
+        both = [agent.heads.policy[0].weight, agent.heads.qs[0].net[0].weight]
+        agent.add_loss("own", lambda *_, x=both, k=size: k * (x[0].sum() + x[1].sum()), to="actor")
+        with pytest.warns(UserWarning, match="does not move the critic"):
+            agent.update(batch)
+        weights.append(both)
+    assert [torch.equal(*pair) for pair in zip(*weights, strict=True)] == [False, True]
 
 
 def test_too_wide_a_vector_is_refused():

@@ -130,7 +130,7 @@ def test_the_reviewer_learns_a_reward_faded_by_its_own_visits(base):
 def test_consolidation_keeps_old_dynamics_nearer_than_nothing_does(kind, base):
     data = collected(["FourRooms-room1-v0"], 400, (0, 0), batch_size=64, sequence_length=2)
     rng, trainer = np.random.default_rng(0), SimpleNamespace(datamodule=data)
-    agent = base(LearnerSettings(hidden=32)).build(data.observations, data.actions)
+    agent = base(LearnerSettings(hidden=32, original=True)).build(data.observations, data.actions)
     agent.configure_optimizers()
     callback = kind()
     callback.on_fit_start(trainer, agent)
