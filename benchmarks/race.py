@@ -1,42 +1,40 @@
-"""Plots return against wall-clock time on one core, beside Stable-Baselines3 and SheepRL.
+"""Races the default agent against Stable-Baselines3 and its JAX port SBX, in turn on one core.
 
-    python benchmarks/race.py
+    python benchmarks/race.py [--peer-python PYTHON] [--core 0]
 
-Our curves are those of the studies `dmc` and `classic`, so run those on the same machine first.
-A peer is run unless its curve is in benchmarks/results/race already.
+An entrant stops at the goal. A peer also stops once it has had PATIENCE times our time. The clock
+stands still during imports and evaluation. Entrants that have a result in benchmarks/results/race
+are not run again.
 """
 
 import argparse
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from update_speed import peer_python
 
 HERE = Path(__file__).parent
-RESULTS = HERE / "results"
-PACKAGES = ("stable-baselines3==2.9.2", "dm-control")
-# Our study, the time limit in seconds, the return to reach, and Stable-Baselines3's algorithm.
-RACES = {"walker-walk": ("dmc", 420, 700, "SAC"), "CartPole-v1": ("classic", 180, 475, "PPO")}
-Curve = list[tuple[float, float]]
+RESULTS = HERE / "results" / "race"
+PACKAGES = ("stable-baselines3==2.9.2", "sbx-rl==0.28.0", "dm-control")
+GOALS = {"walker-walk": 700, "cheetah-run": 400, "CartPole-v1": 475}
+ENTRANTS = {"dreamer-lit": "#0072B2", "Stable-Baselines3": "#D55E00", "SBX": "#009E73"}
+LONGEST, PATIENCE = 600, 2.2  # seconds; times
+Curve = list[tuple[float, float]]  # seconds, and the return then
 
 
-def ours(task: str) -> list[Curve]:
-    files = sorted((RESULTS / RACES[task][0] / task).glob("seed*/metrics.jsonl"))
-    runs = (map(json.loads, path.read_text().splitlines()) for path in files)
-    return [[(row["seconds"], row["returns"].popitem()[1]) for row in rows] for rows in runs]
-
-
-def peer(task: str, name: str, python: str | None) -> Curve:
-    path = RESULTS / "race" / f"{task}_{name}.json"
+def run(task: str, entrant: str, limit: float, python: str | None) -> Curve:
+    path = RESULTS / f"{task}_{entrant}.json"
     if not path.exists():
-        interpreter = peer_python(python, PACKAGES)
-        command = [interpreter, HERE / "race_peers.py", task, name, str(RACES[task][1])]
+        is_ours = entrant == "dreamer-lit"
+        interpreter = sys.executable if is_ours else peer_python(python, PACKAGES)
+        script = HERE / ("race_ours.py" if is_ours else "race_peers.py")
+        command = [interpreter, script, task, str(GOALS[task]), str(limit), entrant]
         settings = os.environ | {"OMP_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
         output = subprocess.check_output(command, env=settings, text=True)
-        path.parent.mkdir(exist_ok=True)
         path.write_text(output.splitlines()[-1] + "\n")
     return json.loads(path.read_text())
 
@@ -44,27 +42,22 @@ def peer(task: str, name: str, python: str | None) -> Curve:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", help="A Python that has the peers installed.")
-    python = parser.parse_args().peer_python
-    figure = Figure((9, 3), layout="constrained")
-    for axes, task in zip(figure.subplots(1, len(RACES)), RACES, strict=True):
-        _, limit, goal, algorithm = RACES[task]
-        entrants = {
-            ("dreamer-lit", "#0072B2"): ours(task),
-            (f"Stable-Baselines3 {algorithm}", "#D55E00"): [peer(task, algorithm, python)],
-            ("SheepRL DreamerV3", "#009E73"): [peer(task, "SheepRL", python)],
-        }
-        for (name, ink), curves in entrants.items():
-            for seed, whole in enumerate(curves):
-                curve = [(seconds / 60, paid) for seconds, paid in whole if seconds <= limit]
-                if not curve:
-                    axes.plot([], [], color=ink, label=f"{name}: finished no episode")
-                    continue
-                axes.plot(*zip(*curve, strict=True), ".-", color=ink, label="_" * seed + name)
-                reached = next((f"{at:.1f} min" for at, paid in curve if paid >= goal), "not")
-                print(f"{task}, {name}: last {curve[-1][1]:.0f}, {goal} reached: {reached}")
+    parser.add_argument("--core", type=int, default=0, help="JAX would else use them all.")
+    given = parser.parse_args()
+    os.sched_setaffinity(0, {given.core})
+    RESULTS.mkdir(exist_ok=True)
+    figure = Figure((10, 3), layout="constrained")
+    for axes, (task, goal) in zip(figure.subplots(1, len(GOALS)), GOALS.items(), strict=True):
+        limit = float(LONGEST)
+        for entrant, ink in ENTRANTS.items():
+            curve = run(task, entrant, limit, given.peer_python)
+            seconds, paid = curve[-1]
+            limit = PATIENCE * seconds if entrant == "dreamer-lit" else limit
+            print(f"{task}, {entrant}: {paid:.0f} after {seconds:.0f} s", flush=True)
+            axes.plot(*zip(*curve, strict=True), ".-", color=ink, label=entrant)
         axes.axhline(goal, color="grey", linestyle="--", linewidth=0.8)
-        axes.set(title=task, xlabel="minutes", ylabel="return", xlim=(0, limit / 60))
-        axes.legend(frameon=False, fontsize=8)
+        axes.set(title=task, xlabel="seconds", ylabel="return", xlim=(0, None))
+    figure.axes[0].legend(frameon=False, fontsize=8)
     figure.savefig(HERE.parent / "docs" / "images" / "race.png", dpi=110)
 
 

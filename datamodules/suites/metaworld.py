@@ -18,11 +18,11 @@ class Manipulation(gymnasium.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 40}  # noqa: RUF012
 
     def __init__(self, task: str, render_mode: str | None = None) -> None:
-        self.env = _arm(task)(render_mode=render_mode, camera_name="corner2")
+        self.env = _arm(task)()
         self.env._partially_observable = self.env._freeze_rand_vec = False
         self.env._set_task_called = self.env.seeded_rand_vec = True
         del self.env.sawyer_observation_space  # it is cached, and would clip the goal to 0
-        self.env.mujoco_renderer.width = self.env.mujoco_renderer.height = VIDEO_SIDE
+        self._renderer: Any = None
         self.render_mode, self.action_space = render_mode, self.env.action_space
         shape = self.env.observation_space.shape
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, shape, np.float32)
@@ -37,9 +37,17 @@ class Manipulation(gymnasium.Env):
         return observation.astype(np.float32), float(reward), False, truncated, info
 
     def render(self) -> Any:
-        return self.env.render()[::-1]  # this camera is upside down
+        if os.environ["MUJOCO_GL"] == "disable":
+            raise RuntimeError("MuJoCo renders only if you set MUJOCO_GL")
+        if self._renderer is None:
+            kind = import_extra("mujoco", "metaworld").Renderer
+            self._renderer = kind(self.env.model, VIDEO_SIDE, VIDEO_SIDE)
+        self._renderer.update_scene(self.env.data, "corner2")
+        return self._renderer.render()[::-1]  # this camera is upside down
 
     def close(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
         self.env.close()
 
 

@@ -113,6 +113,8 @@ def _rendered(saved: SavedRun, task: int, episode: Episode) -> list[Image.Image]
         return None  # the agent's view is the picture
     if saved.data.simulators.are_solitary:
         return None  # it would have to run in this process
+    if saved.data.tasks[task].is_fully_observed and os.environ.get("MUJOCO_GL") == "disable":
+        return None  # Gymnasium's viewer would fail, and then print a traceback as it is freed
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame would look for a display
         os.environ.setdefault(driver, "dummy")
     extra = {"tile_size": MINIGRID_TILE} if is_minigrid else {}
