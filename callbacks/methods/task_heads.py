@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from dreamer_lit.callbacks.base import HeadKeeper, data_of
+from dreamer_lit.callbacks.methods.reset import Reset
 from dreamer_lit.datamodules import ReplayDataModule
 from lightning.pytorch import LightningModule, Trainer
 
@@ -11,7 +12,7 @@ from dreamer_lit.agents.parts import Heads
 from dreamer_lit.agents.task_router import LabelRouter
 from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError, require_positive
-from dreamer_lit.randomness import generator, stream
+from dreamer_lit.randomness import generator
 
 
 class HeadsByTask(HeadKeeper):
@@ -50,15 +51,9 @@ class HeadsByTask(HeadKeeper):
     on_test_start = on_validation_start
 
     def on_phase_start(self, agent: Heads, data: ReplayDataModule) -> None:
-        if not (phase := data.progress.phase):
-            return
-        learner = cast(Agent, agent)
-        with stream(data.seed, "weights", phase):
-            learner.reinitialise(["behaviour"])
+        Reset().on_phase_start(cast(Agent, agent), data)
         if (kept := self.router.heads.pop(data.current_tasks[0], None)) is not None:
             agent.head.load_state_dict(kept.state_dict())
-        for optimizer in learner.named_optimizers.values():
-            optimizer.state.clear()
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, index: int

@@ -83,9 +83,8 @@ class ScaledHeads(TaskHeads):
     def __init__(self, layout: Layout, actions: ActionAdapter, settings: LearnerSettings) -> None:
         super().__init__(layout.size, actions, settings)
         self.features, self.rewards = Whitening(layout), Magnitudes(layout, 1)
-        narrow = replace(
-            settings, hidden=max(1, settings.hidden // 2)
-        )  # it is the easiest to learn
+        # The reward is the easiest to learn.
+        narrow = replace(settings, hidden=max(1, settings.hidden // 2))
         self.reward = ActionValue(layout.size, actions, narrow)
         self.ending = mlp(layout.size, ENDING_WIDTH, 2, 1)
         for module in self.modules():
