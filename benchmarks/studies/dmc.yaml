@@ -1,6 +1,6 @@
 # The default on six dm_control tasks from states, for 50,000 decisions of two frames each.
 out: ../results/dmc
-seeds: [1, 2]
+seeds: [1, 2, 3]
 config:
   - task_switch: {max_steps: 47600}  # and 2,400 of prefill
     evaluation: {episodes: 2, fresh_episodes: 20}
