@@ -19,6 +19,7 @@ from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
 from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
+from dreamer_lit.datamodules.replay.rewards import RewardLevels
 from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler
 from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.rounds import Round
@@ -113,6 +114,7 @@ class ReplayDataModule(Described, Chain):
         by_success = [task.name for task in self.tasks if task.by_success]
         self.progress, self.clock = Progress(len(self.phases), by_success), Clock()
         self.arena = Arena(self.simulators)
+        self.levels = RewardLevels([n for n, x in enumerate(self.tasks) if x.reward_scale != 1])
         self.defaults: dict[str, Any] = {}
         self.takes_defaults = True
         self.last_row: dict[str, Any] = {}
@@ -197,8 +199,9 @@ class ReplayDataModule(Described, Chain):
     def _make_replay(self) -> None:
         self.observations, self.actions = self.spaces.observations, self.spaces.actions
         length = self.batches.sequence_length
+        levels = self.levels if self.batches.level_rewards else None
         self.replay = Replay(
-            self.observations, self.actions.size, self.retention, self.seed, length
+            self.observations, self.actions.size, self.retention, self.seed, length, levels
         )
         self.collector = Collector(self.replay, self.simulators)
         self.drawer = BatchDrawer(self.replay, self.sampler, self.batches)
@@ -230,6 +233,10 @@ class ReplayDataModule(Described, Chain):
     @property
     def has_prefill(self) -> bool:
         return self.prefill.prefill_every_phase or self.progress.phase == 0
+
+    def reward_scale(self, task: int) -> float:
+        """From what a task pays to what the agent learns."""
+        return self.tasks[task].reward_scale * self.levels.scale(task)
 
     def catalogue(self, buffer: str | None = None) -> np.ndarray:
         """The chunks that sequences can be drawn from; see `Replay.catalogue`."""
@@ -355,6 +362,7 @@ class ReplayDataModule(Described, Chain):
         return {
             "progress": self.progress.state_dict() | seconds,
             "replay": self.replay.state_dict(),
+            "levels": self.levels.state_dict(),
             "collector": self.collector.state_dict(),
             "spaces": self.spaces.to_dict(),
             "defaults": self.defaults
@@ -384,6 +392,7 @@ class ReplayDataModule(Described, Chain):
         self.clock = Clock(saved["seconds"], saved["seconds_by_part"])
         files = ChunkFiles(folder.replay) if folder else None
         self.replay.load_state_dict(state_dict["replay"], files)
+        self.levels.load_state_dict(state_dict.get("levels", {}))
         self.collector.load_state_dict(state_dict["collector"])
         self.arena.load_state_dict(state_dict["arena"])
         self.collector.policy_state = state_dict["memory"]

@@ -64,12 +64,15 @@ class Batches:
             Without them a short sequence starts with no memory of how it got there.
         weighted: Give each sequence the weight that undoes the sampler's anchoring on rewards.
             Without it, the agent expects rewards too often.
+        level_rewards: Bring each task's rewards to about 1, unless it has a `reward_scale`, and
+            have Dreamer keep a range of returns for each task. It is on for Dreamer by default.
     """
 
     batch_size: int = 24
     sequence_length: int = 14
     burn_in: int = 14
     weighted: bool = True
+    level_rewards: bool = False
 
     def __post_init__(self) -> None:
         require_positive(batch_size=self.batch_size)

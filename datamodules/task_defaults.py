@@ -36,6 +36,7 @@ BOARDS = {
     "model.size.latents": 16,
     "model.world.learning_rate": 3e-3,
     "model.behaviour.entropy": 1e-2,
+    "model.behaviour.least_spread": 0.1,
     "model.behaviour.horizon": 8,
     "model.behaviour.replay_critic": 0.6,
     "data.batch_size": 32,
@@ -116,6 +117,8 @@ def task_defaults(
             settings = _for_spaces((found := spaces()).observations, found.actions)
         carried = {} if others else SUITES.get(suite, {})
         settings = settings | {f"model.behaviour.{name}": x for name, x in carried.items()}
+        # dm_control pays from 0 to 1, however little of that an untrained agent finds.
+        settings["data.level_rewards"] = bool(others) or suite != "dmc"
     if family == "tdmpc":
         settings = TDMPC | {"model.learner.discount": _discount(tasks)}
         settings |= SIMULATED if all(task.is_fully_observed for task in tasks) else {}

@@ -22,6 +22,7 @@ from dreamer_lit.datamodules.suites import (
     metaworld,
     minatar,
     minigrid,
+    short_tasks,  # noqa: F401 (so does this)
 )
 from dreamer_lit.datamodules.suites.extras import home_package
 from dreamer_lit.datamodules.task_functions import (

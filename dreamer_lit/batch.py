@@ -52,9 +52,10 @@ class Batch(NamedTuple):
     weight: Tensor | None = None  # [T, B]: undoes a skew in how the sequences were drawn
     largest_reward: float = 0.0  # in size; on the host, so that reading it waits for no GPU
     extras: dict[str, Tensor] | None = None  # [T, B, ...]: a source's own columns; NaN elsewhere
+    task: Tensor | None = None  # [T, B], if rewards are levelled; -1 in a source's rows
 
     def _columns(self) -> tuple[str, ...]:
-        return _ROWS if self.weight is None else (*_ROWS, "weight")
+        return (*_ROWS, *(name for name in ("weight", "task") if getattr(self, name) is not None))
 
     def _with_rows(self, change: Callable[[Tensor], Tensor], **others: Any) -> "Batch":
         """The same change to every column."""
@@ -97,6 +98,8 @@ class Batch(NamedTuple):
         theirs = other._replace(frame_index=other.frame_index + count)
         if theirs.weight is None:
             theirs = theirs._replace(weight=torch.ones_like(other.reward))
+        if theirs.task is None:
+            theirs = theirs._replace(task=torch.full_like(other.frame_index, -1))
         rows: Any = {
             x: torch.cat([getattr(self, x), getattr(theirs, x)], 1) for x in self._columns()
         }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+from dreamer_lit.datamodules.suites.short_tasks import Sign
 from gymnasium import spaces, wrappers
 
 
@@ -172,22 +173,8 @@ class Switches(Short):
         return -int(action[0] != 0 or action[1] != 1)
 
 
-class Side(Short):
-    """Element `place` lies above or below `centre`, and naming the side pays. Best 10, chance 5."""
-
-    observation_space = spaces.Box(-np.inf, np.inf, (2,))
-
-    def __init__(self, size=1.0, centre=0.0, place=0, prize=1.0):
-        self.size, self.centre, self.place, self.prize = size, centre, place, prize
-
-    def show(self):
-        self.side, seen = int(self.np_random.integers(2)), np.zeros(2, np.float32)
-        distance = self.size * self.np_random.uniform(0.5, 1.5)
-        seen[self.place] = self.centre + (2 * self.side - 1) * distance
-        return seen
-
-    def pay(self, action):
-        return self.prize * (action == self.side)
+class Side(Sign):
+    """As a user's own task."""
 
 
 class Ledge(Short):
@@ -208,6 +195,20 @@ class Ledge(Short):
     def step(self, action):
         self.position, self.t = max(0, self.position + 0.4 * action[0]), self.t + 1
         return self.show(), self.prize * self.position, self.position > 1, self.t == self.length, {}
+
+
+class Dig(gymnasium.Env):
+    """Any hole may hold the one prize, which ends the episode unseen. No state is worth over 1."""
+
+    observation_space = action_space = spaces.Discrete(16)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, hole):
+        is_found = self.np_random.random() < 0.04
+        return hole, float(is_found), is_found, False, {}
 
 
 class Tells(Short):

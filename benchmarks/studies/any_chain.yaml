@@ -1,7 +1,7 @@
 # Chains that need joined spaces, missions or masks.
 out: ../results/any_chain
 seeds: [1, 2]
-config: [dream_rehearsal]
+config: [shared/dreamer_0_2.yaml, dream_rehearsal]
 arms:
   CartPole-Acrobot:
     - data: {tasks: [{id: CartPole-v1, bar: 475}, {id: Acrobot-v1, bar: -110}]}

@@ -2,6 +2,7 @@
 out: ../results/chain16
 seeds: [1, 2]
 config:
+  - shared/dreamer_0_2.yaml
   - chain16
   - task_switch:
       class_path: FixedBudget

@@ -1,7 +1,7 @@
 # Continual-Dreamer's chain, for 62,400 steps a task.
 out: ../results/continual_dreamer
 seeds: [1, 2]
-config: [continual_dreamer]
+config: [shared/dreamer_0_2.yaml, continual_dreamer]
 arms:
   no_replay: {config: [no_replay], seeds: [1]}
   balanced_replay: [balanced_replay]

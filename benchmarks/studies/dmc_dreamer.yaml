@@ -2,6 +2,7 @@
 out: ../results/dmc_dreamer
 seeds: [1, 2, 3]
 config:
+  - shared/dreamer_0_2.yaml
   - dreamer
   - dream_rehearsal  # with one task, it does nothing
   - task_switch: {max_steps: 47600}  # and 2,400 of prefill

@@ -2,6 +2,7 @@
 out: ../results/first_reward
 seeds: [2, 3]  # seed 1 of `discovery` is continual_dreamer's ceiling
 config:
+  - shared/dreamer_0_2.yaml
   - continual_dreamer
   - data: {tasks: [{id: MiniGrid-DoorKey-8x8-v0, time_limit: 100}]}
 arms:

@@ -2,6 +2,7 @@
 out: ../results/forgetting
 seeds: [1, 2, 3, 4, 5]
 config:
+  - shared/dreamer_0_2.yaml
   - task_switch: {class_path: FixedBudget, init_args: {by_phase: [9600, 57600, 4800, 19200]}}
     model: {behaviour: {discount: 0.99, horizon: 12, starts: 80}}
     probe: Probe

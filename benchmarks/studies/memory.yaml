@@ -2,6 +2,7 @@
 out: ../results/memory
 seeds: [2, 3, 4]
 config:
+  - shared/dreamer_0_2.yaml
   - task_switch: {class_path: FixedBudget, init_args: {by_phase: [9600, 38400, 4800, 14400]}}
 arms:
   no_replay: {config: [no_replay], seeds: [2]}

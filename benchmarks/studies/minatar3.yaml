@@ -2,6 +2,7 @@
 out: ../results/minatar3
 seeds: [1, 2]
 config:
+  - shared/dreamer_0_2.yaml
   - minatar3
   - evaluation: {episodes: 4, unreached_episodes: 1, fresh_episodes: 30}  # Freeway's have 2,500 steps
 arms:

@@ -2,6 +2,7 @@
 out: ../results/no_data/chain8
 seeds: [2, 3, 4]
 config:
+  - shared/dreamer_0_2.yaml
   - chain8
   - task_switch:
       class_path: FixedBudget

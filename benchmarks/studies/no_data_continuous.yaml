@@ -2,6 +2,7 @@
 out: ../results/no_data/continuous
 seeds: [2, 3]
 config:
+  - shared/dreamer_0_2.yaml
   - dreamer
   - data: {tasks: [DMC-Walker-walk-v0, DMC-Reacher-easy-v0]}
     task_switch: {max_steps: 20000}

@@ -109,7 +109,7 @@ class Probe(RoundCallback[Dreams]):
             return data.arena.play(player, [task], self.tries, layouts, self.max_steps, True)[0]
 
         def as_batch(episodes: Sequence[Episode]) -> Batch:
-            scale = data.tasks[task].reward_scale
+            scale = data.reward_scale(task)
             return episodes_as_batch(episodes[: self.episodes], teacher.observations, scale)
 
         random = [episode.score for episode in play(RandomPolicy(teacher.actions, rng))]

@@ -8,6 +8,7 @@ data:
   pretrain_updates: 1000
   prefill_updates: 1000
   burn_in: 0
+  level_rewards: false
   explorer: UniformExplorer
   sampler: {anchored_share: 0.0}
   pattern: CollectThenUpdate
@@ -34,6 +35,9 @@ with:
         mean_of_symlogs: true
         standardise: false
         min_std: 0.1
+        reward_by_ending: false
+        action_octaves: 0
+        recall_rows: 0
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]
@@ -47,4 +51,5 @@ with:
         horizon: 16
         mixed_dreams: true
         pathwise: 0.0
+        action_noise: 0.0
         slow_rate: 0.02

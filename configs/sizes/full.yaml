@@ -10,6 +10,7 @@ data:
   pretrain_updates: 100
   prefill_updates: 1
   burn_in: 0
+  level_rewards: false
 with:
   Interleaved:
     data: {pattern: {steps_per_update: 2}}
@@ -42,6 +43,9 @@ with:
         mean_of_symlogs: true
         standardise: false
         min_std: 0.1
+        reward_by_ending: false
+        action_octaves: 0
+        recall_rows: 0
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]
@@ -55,6 +59,7 @@ with:
         horizon: 15
         mixed_dreams: true
         pathwise: 0.0
+        action_noise: 0.0
         discount: 0.997
         entropy: 3.0e-4
         slow_rate: 0.02

@@ -109,7 +109,12 @@ def _stack(replay: Replay, windows: Sequence[Window], span: slice, stage: Stage)
         for name in ("action", "reward", "first", "terminal")
     )
     frame_index = torch.from_numpy(np.reshape(index, rows.shape).T.copy())
-    return Batch(frames, frame_index, action, reward, first, terminal, stage)
+    batch = Batch(frames, frame_index, action, reward, first, terminal, stage)
+    if not replay.levels:
+        return batch
+    scales = torch.tensor([replay.reward_scale(window.chunk) for window in windows])
+    task = torch.tensor([window.chunk.origin.task for window in windows])
+    return batch._replace(reward=reward * scales, task=task.repeat(len(reward), 1))
 
 
 def _extras(windows: Sequence[Window]) -> dict[str, Tensor] | None:

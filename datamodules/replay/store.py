@@ -10,6 +10,7 @@ import torch
 from dreamer_lit.datamodules.replay.chunks import NO_CHUNK, Chunk, ChunkFiles, Origin, row_dtype
 from dreamer_lit.datamodules.replay.frames import FramePool
 from dreamer_lit.datamodules.replay.retention import Retention
+from dreamer_lit.datamodules.replay.rewards import RewardLevels
 
 from dreamer_lit.batch import Batch
 from dreamer_lit.errors import InputError
@@ -31,6 +32,7 @@ class Replay:
 
     Attributes:
         is_trained_on: Whether updates are coming, and so chunks may wait for them.
+        levels: If given, batches have levelled rewards, and say which task each row is of.
     """
 
     def __init__(
@@ -40,7 +42,9 @@ class Replay:
         retention: Retention,
         seed: int,
         shortest: int = 1,
+        levels: RewardLevels | None = None,
     ) -> None:
+        self.levels = levels
         self.observations, self.retention, self.seed = observations, retention, seed
         self.shortest = shortest if self.bounded else 1  # unbounded chunks link up instead
         self.row_dtype = row_dtype(action_size)
@@ -73,6 +77,10 @@ class Replay:
         """Memory for one row, its frame left out."""
         return self.row_dtype.itemsize + POINTER_BYTES
 
+    def reward_scale(self, chunk: Chunk) -> float:
+        """From a chunk's rewards to a batch's. Generated ones are in a batch's units already."""
+        return self.levels.scale(chunk.origin.task) if self.levels and chunk.serial >= 0 else 1.0
+
     def begin_stream(self, origin: Origin) -> None:
         """Rows added to this lane from now on do not continue the earlier ones."""
         if origin.lane in self._open:
@@ -94,6 +102,8 @@ class Replay:
 
     def before_update(self, updates_left: int) -> None:
         """Offer waiting chunks, so that each portion has its share of the round's updates."""
+        if self.levels:
+            self.levels.settle()
         if self._waiting and not self._pause:
             while self._waiting and self._has_room():
                 self._offer(self._waiting.popleft())
@@ -130,6 +140,8 @@ class Replay:
             self._episodes[lane] = self._next_episode
             self._next_episode += 1
         chunk = self._open[lane]
+        if reward and self.levels:
+            self.levels.note(chunk.origin.task, reward)
         chunk.rows[len(chunk)] = (action, reward, self._episodes[lane], first, terminal)
         chunk.frames.append(self.pool.hold(self.pool.encode(frame)))
         if len(chunk) == self.retention.chunk_length:

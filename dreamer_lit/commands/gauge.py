@@ -77,9 +77,10 @@ def _against_reality(
     dream = agent.dream(features, gauge.horizon, gauge.siblings)
     with closing(data.make_environment(task)) as environment:
         try:
-            real, _ = outcomes(*play_for_real(environment, starts, dream), gauge.success_reward)
+            played = play_for_real(environment, starts, dream, data.reward_scale(task))
         except CannotCopy:
             return {"unavailable": CANNOT_COPY}
+    real, _ = outcomes(*played, gauge.success_reward)
     dreamed = outcomes(dream.reward, dream.continues, gauge.success_reward)[0].cpu()
     graders = {}
     for name, grader in standard_graders().items():

@@ -57,7 +57,7 @@ def restore(environment: Environment, start: Start) -> None:
 
 
 def play_for_real(
-    environment: Environment, starts: list[Start], dream: Dream
+    environment: Environment, starts: list[Start], dream: Dream, reward_scale: float
 ) -> tuple[Tensor, Tensor]:
     """The real rewards and continues [H, N] under each dream's actions."""
     reward, continues = torch.zeros(dream.reward.shape), torch.ones(dream.reward.shape)
@@ -66,7 +66,7 @@ def play_for_real(
         restore(environment, starts[index // siblings])
         for t in range(1, len(reward)):
             step = environment.step(actions[t - 1, index])
-            reward[t, index] = step.reward * environment.task.reward_scale
+            reward[t, index] = step.reward * reward_scale
             if step.done:
                 continues[t, index] = float(not step.terminal)
                 break

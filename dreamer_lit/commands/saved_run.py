@@ -84,6 +84,9 @@ class SavedRun:
         verbatim = {k: tuple(v) if isinstance(v, list) else v for k, v in written.items()}
         self.data: ReplayDataModule = construct(ReplayDataModule, data | verbatim)
         self.data.fit_to(self.agent.spaces)
+        if tasks is None:
+            state = read_checkpoint(self.checkpoint).get("ReplayDataModule", {})
+            self.data.levels.load_state_dict(state.get("levels", {}))
 
     @property
     def evaluation_settings(self) -> dict[str, Any]:
@@ -133,7 +136,7 @@ class SavedRun:
         """With the run's generator, if it has one."""
         callback = GeneratedRehearsal()
         for state in read_checkpoint(self.checkpoint).get("callbacks", {}).values():
-            if isinstance(self.agent, Dreamer) and {"generator", "outlines"} <= set(state):
+            if isinstance(self.agent, Dreamer) and "copies" in state:
                 callback.load_state_dict(state)
                 callback.restore(self.agent)
         return callback

@@ -133,6 +133,7 @@ def _convert(config: dict[str, Any]) -> dict[str, Any]:
         "batch_size": config.get("sac_batch_size", 128) if is_sac else config["mb_n_size"],
         "sequence_length": 2 if is_sac else config["mb_t_size"],
         "burn_in": 0,
+        "level_rewards": False,
         "retention": _retention(config),
         "sampler": {"class_path": "UniformSampler", "init_args": {"anchored_share": 0.0}},
         "image_size": config.get("img_size", 64),
@@ -200,8 +201,9 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
     layers = dict.fromkeys(("head_layers", "actor_layers", "critic_layers"), config["mlp_layers"])
     fixed = {"latents": 32, "classes": 32, "bins": 255, "bin_limit": 20.0, "bin_power": 1.0}
     fixed |= {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False, "min_std": 0.1}
+    fixed |= {"reward_by_ending": False, "action_octaves": 0, "recall_rows": 0}
     behaviour = {"learning_rate": 1e-4, "discount": 0.997, "entropy": 3e-4, "slow_rate": 0.02}
-    behaviour["pathwise"] = 0.0
+    behaviour |= {"pathwise": 0.0, "action_noise": 0.0}
     dreams = {"starts": config["ac_train_sync"], "context": 4, "horizon": 16, "mixed_dreams": True}
     settings = {
         "size": _renamed(config, _ARCHITECTURE) | layers | fixed,

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from dreamer_lit.batch import Batch, Transitions
 from dreamer_lit.dreamer.parts import Parts
+from dreamer_lit.dreamer.return_scale import ReturnScale
 from dreamer_lit.dreamer.settings import BehaviourSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.dreams import Dream, dream_siblings, lambda_returns, replayed_returns, step_weights
@@ -20,25 +21,16 @@ from dreamer_lit.networks.twohot import TwoHot
 from dreamer_lit.spaces import ActionAdapter
 
 
-class ReturnScale(nn.Module):
-    """The running 5th to 95th percentile range of returns, and at least 1."""
-
-    spread: Tensor
-
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        self.rate = rate
-        self.register_buffer("spread", torch.zeros(()))
-
-    def forward(self, returns: Tensor) -> Tensor:
-        ordered = returns.flatten().sort().values  # torch.quantile would sync with the host
-        edge = round(0.05 * (len(ordered) - 1))
-        self.spread.lerp_(ordered[-1 - edge] - ordered[edge], self.rate)
-        return self.spread.clamp(min=1.0)
-
-
 def _latent_noise(world: WorldModel, starts: Tensor, horizon: int) -> Tensor:
     return torch.rand(horizon - 1, len(starts), world.rssm.noise_width, 1, device=starts.device)
+
+
+def _outcomes(
+    world: WorldModel, features: Tensor, action: Tensor, terminal: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A dream's rewards and continuations [H, N]. A start earns none, and its ending is known."""
+    reward, continues = world.outcome(features[1:], action[:-1])
+    return functional.pad(reward, (0, 0, 1, 0)), torch.cat([~terminal[None], continues])
 
 
 class ActorCritic(nn.Module):
@@ -56,7 +48,7 @@ class ActorCritic(nn.Module):
         self.actor, self.critic = parts.actor(actions, size), parts.critic(size)
         self.slow_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.two_hot = TwoHot.of(size)
-        self.return_scale = ReturnScale(settings.return_scale_rate)
+        self.return_scale = ReturnScale(settings.return_scale_rate, settings.least_spread)
 
     def value(self, features: Tensor) -> Tensor:
         return self.two_hot.mean(self.critic(features))
@@ -93,8 +85,8 @@ class ActorCritic(nn.Module):
         rival: Actor | None = None,
     ) -> Dream:
         features, action = self.roll_out(world, starts, horizon, siblings, rival)
-        heads = (world.reward(features), world.continuation(features), self.value(features))
-        return Dream(features, action, *heads)
+        arrived_by = functional.pad(action[:-1], (0, 0, 0, 0, 1, 0))  # a start's is not known
+        return Dream(features, action, *world.outcome(features, arrived_by), self.value(features))
 
     def losses(
         self,
@@ -102,10 +94,12 @@ class ActorCritic(nn.Module):
         starts: Tensor,
         terminal: Tensor,
         rewards: Callable[[Transitions], Tensor] | None = None,
+        task: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Actor and critic losses from starts [N, F], of which `terminal` [N] ended episodes.
 
         `rewards` gives what the dreamed steps pay, if that is not the reward head's word alone.
+        With each start's `task` [N], every task has its own range of returns.
         """
         settings = self.settings
         discounting = (settings.discount, settings.return_lambda)
@@ -118,7 +112,8 @@ class ActorCritic(nn.Module):
                 paid = rewards(dream.transitions()).view_as(dream.reward[1:])
                 dream = dream._replace(reward=torch.cat([dream.reward[:1], paid]))
                 returns = lambda_returns(dream, *discounting)
-            weights, scale = step_weights(dream, settings.discount), self.return_scale(returns)
+            weights = step_weights(dream, settings.discount)
+            scale = self.return_scale(returns, task)
             advantage = (1 - pathwise) * (returns - dream.value[:-1])
             if rewards:  # what they add has no gradient, so REINFORCE takes all of it
                 added = returns - own_returns
@@ -148,10 +143,9 @@ class ActorCritic(nn.Module):
         torch.clear_autocast_cache()  # it holds casts of the actor's weights that have no gradient
         logits = self.critic(features[:-1])
         with torch.no_grad():
-            continues = torch.cat([~terminal[None], world.continuation(features[1:])])
             value = torch.cat([self.two_hot.mean(logits), self.value(features[-1:])])
-            reward = functional.pad(world.reward(features[1:]), (0, 0, 1, 0))  # a start earns none
-            return Dream(features, action, reward, continues, value), logits
+            outcomes = _outcomes(world, features, action, terminal)
+            return Dream(features, action, *outcomes, value), logits
 
     def _live_dream(
         self, world: WorldModel, starts: Tensor, terminal: Tensor
@@ -160,8 +154,6 @@ class ActorCritic(nn.Module):
         with held_fixed(world, self.critic):
             noise = _latent_noise(world, starts, self.settings.horizon)
             features, action = world.rssm.imagine(starts, self.actor, noise, self.bend)
-            reward = world.two_hot.differentiable_mean(world.reward_head(features))
-            continues = torch.cat([~terminal[None], world.continuation(features[1:])])
+            outcomes = _outcomes(world, features, action, terminal)
             value = self.two_hot.differentiable_mean(self.critic(features))
-        dream = Dream(features, action, reward, continues, value)
-        return dream, self.critic(features[:-1].detach())
+        return Dream(features, action, *outcomes, value), self.critic(features[:-1].detach())

@@ -19,7 +19,7 @@ from dreamer_lit.dreamer.settings import BehaviourSettings, WorldSettings
 from dreamer_lit.dreamer.world_model import WorldModel
 from dreamer_lit.dreams import Dream
 from dreamer_lit.errors import InputError
-from dreamer_lit.networks.actors import Actor
+from dreamer_lit.networks.actors import Actor, in_fine_steps, with_noise
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.layers import move_towards
 from dreamer_lit.networks.masked_actor import MaskedActor, choose
@@ -83,7 +83,7 @@ class Dreamer(Agent):
             raise InputError("These tasks mask actions, so model.actor must extend MaskedActor.")
 
     def _new_world_model(self) -> WorldModel:
-        return WorldModel(self.observations, self.actions.size, self.size, self.world, self.makers)
+        return WorldModel(self.observations, self.actions, self.size, self.world, self.makers)
 
     def _new_actor_critic(self) -> ActorCritic:
         makers = self.makers
@@ -190,8 +190,8 @@ class Dreamer(Agent):
     def update_behaviour(self, batch: Batch, features: Tensor | None) -> dict[str, Tensor]:
         """One step of the actor and the critic, on dreams from a batch's states [T, B, F]."""
         rewards = self.rewards if self.added_rewards else None
-        starts, terminal = self._dream_starts(batch, features)
-        losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards)
+        starts, terminal, task = self._dream_starts(batch, features)
+        losses = self.actor_critic.losses(self.world_model, starts, terminal, rewards, task)
         allowed = self.observations.allowed(batch.frames)
         if features is None:
             has_added = any(term.to != "model" for term in self.added_losses.values())
@@ -205,7 +205,8 @@ class Dreamer(Agent):
         of_actor: dict[str, Tensor] = {
             name: losses[name] for name in ("actor", "mask") if name in losses
         }
-        losses |= self.learn(["actor"], of_actor, "actor", batch, features)
+        with in_fine_steps(self.actor, losses["entropy"] / self.actions.size):
+            losses |= self.learn(["actor"], of_actor, "actor", batch, features)
         losses |= self.learn(["critic"], {"critic": losses["critic"]}, "critic", batch, features)
         pair = self.actor_critic
         move_towards(pair.slow_critic, pair.critic, self.behaviour.slow_rate)
@@ -217,8 +218,10 @@ class Dreamer(Agent):
         paid = self.rewards(batch._replace(weight=None).transitions(features))
         return batch._replace(reward=torch.cat([batch.reward[:1], paid.view_as(batch.reward[1:])]))
 
-    def _dream_starts(self, batch: Batch, features: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _dream_starts(self, batch: Batch, features: Tensor | None) -> tuple[Tensor, ...]:
+        """States [N, F], whether each ended its episode, and its task."""
         terminal = batch.terminal
+        task = torch.zeros_like(batch.frame_index) if batch.task is None else batch.task
         late = self.late_starts(batch) if self.late_starts else torch.zeros_like(terminal)
         if context := self.behaviour.context:
             if context > len(terminal):
@@ -227,16 +230,16 @@ class Dreamer(Agent):
             first[::context].fill_(True)
             rows = slice(context - 1, None, context)
             features = self.filter(batch._replace(first=first))[rows]
-            terminal, late = terminal[rows], late[rows]
+            terminal, task, late = terminal[rows], task[rows], late[rows]
         elif features is None:
             features = self.filter(batch)
-        features, terminal = features.flatten(0, 1), terminal.flatten()
+        features, terminal, task = (part.flatten(0, 1) for part in (features, terminal, task))
         if self.behaviour.starts is None:
-            return features, terminal
+            return features, terminal, task
         # Last come the rows from which a dream teaches nothing.
         rank = torch.maximum(2 * terminal, late.flatten())
         order = (torch.rand_like(features[:, 0]) + rank).argsort()[: self.behaviour.starts]
-        return features[order], terminal[order]
+        return features[order], terminal[order], task[order]
 
     @torch.no_grad()
     def filter(self, batch: Batch, sample: bool = True) -> Tensor:
@@ -253,9 +256,8 @@ class Dreamer(Agent):
 
     @torch.no_grad()
     def predict(self, states: Tensor, batch: Batch) -> Predictions:
-        world = self.world_model
-        value = self.actor_critic.value(states)
-        return Predictions(world.reward(states), 1 - world.continuation(states), value)
+        reward, continues = self.world_model.outcome(states, batch.action.to(self.device))
+        return Predictions(reward, 1 - continues, self.actor_critic.value(states))
 
     @torch.no_grad()
     def model_error(self, states: Tensor, batch: Batch) -> float:
@@ -302,5 +304,8 @@ class Dreamer(Agent):
         state: PolicyState,
         greedy: bool,
     ) -> tuple[Tensor, PolicyState]:
-        action = choose(head, seen, self.observations.allowed(frames), greedy)
+        action = choose(head, seen, allowed := self.observations.allowed(frames), greedy)
+        if self.actions.continuous and self.behaviour.action_noise and not greedy:
+            action = with_noise(action, self.actions.continuous, self.behaviour.action_noise)
+            action = action if allowed is None else action * allowed
         return action, {"features": seen, "action": action}

@@ -79,10 +79,14 @@ class BehaviourSettings:
         pathwise: The share of a continuous actor's gradient that flows back through the dream. The
             rest is REINFORCE's: far noisier, but it sees how an action changes the odds.
         entropy: Weight of the entropy bonus.
+        action_noise: Added to continuous actions while collecting, and never in dreams. If actions
+            follow too closely from states, the model cannot learn what they do.
         replay_critic: Weight of the critic's loss on replayed rows. Real rewards and endings then
             correct what dreams get wrong.
         slow_rate: How fast the slow critic follows the critic.
         return_scale_rate: How fast the running range of returns moves.
+        least_spread: Advantages are divided by that range, or by this if it is more. Where rewards
+            are rare, DreamerV3's 1 lets the entropy bonus outweigh them.
     """
 
     learning_rate: float = 7e-4
@@ -98,17 +102,20 @@ class BehaviourSettings:
     return_lambda: float = 0.95
     pathwise: float = 0.9
     entropy: float = 5e-3
+    action_noise: float = 0.35
     replay_critic: float = 0.0
     slow_rate: float = 0.05
     return_scale_rate: float = 0.01
+    least_spread: float = 1.0
 
     def __post_init__(self) -> None:
         require_positive(learning_rate=self.learning_rate, adam_eps=self.adam_eps, clip=self.clip)
         _check_betas(self.adam_betas)
         require_positive(starts=self.starts, context=self.context)
-        require_positive(temperature=self.temperature)
+        require_positive(temperature=self.temperature, least_spread=self.least_spread)
         require_fraction(temperature=self.temperature, pathwise=self.pathwise)
         require_at_least(2, horizon=self.horizon)
         require_non_negative(entropy=self.entropy, replay_critic=self.replay_critic)
+        require_non_negative(action_noise=self.action_noise)
         require_fraction(discount=self.discount, return_lambda=self.return_lambda)
         require_fraction(slow_rate=self.slow_rate, return_scale_rate=self.return_scale_rate)

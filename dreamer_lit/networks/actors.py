@@ -1,6 +1,8 @@
 """Policies over action vectors. Sampling and likelihoods are in fp32."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -13,6 +15,7 @@ from dreamer_lit.spaces import ActionAdapter
 
 MAX_STD = 1.0
 OUTPUT_SCALE = 1e-2  # a new actor is close to uniform
+FINE_STD = 0.06  # about how far one full step of Adam moves a Gaussian's mean
 
 
 class Actor(nn.Module):
@@ -93,6 +96,30 @@ def gaussian_terms(action: Tensor, mean: Tensor, std: Tensor) -> tuple[Tensor, T
     """Each component's log-likelihood and entropy."""
     normaliser = std.log() + 0.5 * math.log(2 * math.pi)
     return -0.5 * ((action - mean) / std).square() - normaliser, normaliser + 0.5
+
+
+@contextmanager
+def in_fine_steps(actor: Actor, entropy: Tensor) -> Iterator[None]:
+    """Shorten a step taken within, as far as a Gaussian of this entropy is narrow.
+
+    Adam's steps have one size, and would toss a narrow policy about beside a cliff.
+    """
+    if not actor.is_differentiable:
+        yield
+        return
+    weights = [weight.detach() for weight in actor.parameters()]
+    before = torch._foreach_mul(weights, 1.0)
+    yield
+    std = (entropy - 0.5).exp() / math.sqrt(2 * math.pi)
+    undone = (1 - std / FINE_STD).clamp(min=0)
+    for weight, earlier in zip(weights, before, strict=True):
+        weight.lerp_(earlier, undone)
+
+
+def with_noise(action: Tensor, continuous: int, size: float) -> Tensor:
+    """Actions [N, A] with noise on their last components, clipped as an environment takes them."""
+    noise = size * torch.randn_like(action[:, -continuous:])
+    return (action + nn.functional.pad(noise, (action.shape[1] - continuous, 0))).clamp(-1, 1)
 
 
 def trunk(size: Architecture, outputs: int) -> MLP:

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from dreamer_lit.described import group
-from dreamer_lit.errors import require_at_least, require_fraction, require_positive
+from dreamer_lit.errors import (
+    require_at_least,
+    require_fraction,
+    require_non_negative,
+    require_positive,
+)
 
 
 @group
@@ -25,8 +30,7 @@ class Architecture:
         bin_limit: The outermost bin, in symlog units.
         bin_power: 1 spaces the bins evenly; more packs them near zero.
         uniform_mix: Share of the uniform distribution in latents and discrete actions.
-        min_std: The narrowest that a continuous actor's Gaussian gets. If actions follow too
-            closely from states, the model cannot learn what they do.
+        min_std: The narrowest that a continuous actor's Gaussian gets.
         prior_modes: The prior is a mixture of this many outcomes, each with its own latents.
             DreamerV3 has 1, so a dream draws each latent alone: it blends outcomes, and rare ones
             all but vanish.
@@ -36,6 +40,12 @@ class Architecture:
             not decide how well it is modelled.
         bits: Give a symbol of two values one input and one output. As one-hots, the many empty
             cells of a board drown the few that are set.
+        reward_by_ending: Predict a reward given whether the episode ends there. DreamerV3 predicts
+            the two apart, so a dream can take a final prize again and again.
+        action_octaves: The reward head also reads a continuous action, at this many frequencies.
+            It then finds where a reward falls off sharply. DreamerV3's reads none.
+        recall_rows: A loss asks each state what this many earlier rows of its episode showed. With
+            0, as in DreamerV3, a small model keeps only what the next row or two need.
     """
 
     deter: int = 256
@@ -51,14 +61,19 @@ class Architecture:
     bin_limit: float = 12.0
     bin_power: float = 2.0
     uniform_mix: float = 0.01
-    min_std: float = 0.35
+    min_std: float = 0.005
     prior_modes: int = 4
     mean_of_symlogs: bool = False
     standardise: bool = True
     bits: bool = True
+    reward_by_ending: bool = True
+    action_octaves: int = 5
+    recall_rows: int = 15
 
     def __post_init__(self) -> None:
-        require_positive(**vars(self) | dict.fromkeys(("mean_of_symlogs", "standardise", "bits")))
+        sizes = {name: x for name, x in vars(self).items() if not isinstance(x, bool)}
+        require_non_negative(**{x: sizes.pop(x) for x in ("action_octaves", "recall_rows")})
+        require_positive(**sizes)
         require_fraction(uniform_mix=self.uniform_mix, min_std=self.min_std)
         require_at_least(2, bins=self.bins, classes=self.classes)
 

@@ -69,8 +69,14 @@ class TwoHot(nn.Module):
         return self.differentiable_mean(logits)
 
     def differentiable_mean(self, logits: Tensor) -> Tensor:
-        with torch.autocast(logits.device.type, enabled=False):
-            mean = (logits.float() + self.offsets).softmax(-1) @ self.bins
+        return self.expectation(self.probs(logits))
+
+    def probs(self, logits: Tensor) -> Tensor:
+        return (logits.float() + self.offsets).softmax(-1)
+
+    def expectation(self, probs: Tensor) -> Tensor:
+        with torch.autocast(probs.device.type, enabled=False):
+            mean = probs @ self.bins
         return symexp(mean) if self.in_symlog else mean
 
     def loss(self, logits: Tensor, *targets: Tensor) -> Tensor:

@@ -41,6 +41,11 @@ _DREAMER: dict[str, dict[str, Any]] = {
     },
     "behaviour": {"mixed_dreams": True, "pathwise": 0.0, "replay_critic": 0.0},
 }
+# And the same for format 2.
+_DREAMER_2: dict[str, dict[str, Any]] = {
+    "size": {"reward_by_ending": False, "action_octaves": 0, "recall_rows": 0},
+    "behaviour": {"action_noise": 0.0, "least_spread": 1.0},
+}
 _SLOTS = {
     "transfer": "WorldModelTransfer",
     "freeze": "Freeze",
@@ -66,6 +71,8 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         _fill_slots(config)
         _resets_as_a_callback(config)
         _spell_out_format_2(_arguments(config.get("model")))
+        if isinstance(data := config.get("data"), dict):
+            data.get("batches", data)["level_rewards"] = False
     if version == 1:
         for flag in _IDLE_FLAGS:
             (config.get("trainer") or {}).pop(flag, None)
@@ -95,6 +102,9 @@ def migrate_checkpoint(checkpoint: dict[str, Any], source: object = "The checkpo
     agent.get("settings", {}).pop("keep_dynamics", None)
     for task in agent.get("tasks", ()):
         task["as_declared"] = True
+    for state in checkpoint.get("callbacks", {}).values():
+        if isinstance(state, dict) and state.keys() == {"generator", "outlines"}:
+            state["copies"] = [{key: state.pop(key) for key in list(state)}]
     for state in checkpoint.values():
         if isinstance(state, dict) and state.keys() >= {"replay", "collector"}:
             _add_journals(state, agent)
@@ -163,6 +173,8 @@ def complete_units(state: dict[str, Any], prefix: str, own: dict[str, Any], spre
 
 
 def _spell_out_format_2(settings: dict[str, Any]) -> None:
+    if settings.keys() >= _DREAMER_2.keys():
+        settings |= {group: values | settings[group] for group, values in _DREAMER_2.items()}
     if settings.keys() >= {"learner", "planner"}:
         settings["learner"].setdefault("standardise", False)
         settings["learner"].setdefault("original", True)

@@ -65,10 +65,10 @@ def test_rewards_and_endings_keep_their_odds_and_a_final_prize_ends_the_episode(
     places, shares = two_hot.neighbours(torch.tensor([0.0, 0.1, 100.0]))
     odds = (shares * torch.tensor([0.5, 0.4, 0.1])[:, None]).flatten()
     probs = torch.full((63,), 1e-4).index_add(0, places.flatten(), odds)
-    logits, bounds = probs.log() - two_hot.offsets, torch.tensor([0.0, 100.0, 0.0, 0.1])
+    bounds = torch.tensor([0.0, 100.0, 0.0, 0.1])
     goes_on = torch.tensor([0.6, 0.99]).repeat_interleave(25_000)
     drawn, ends = sample_outcome(
-        two_hot, logits.expand(50_000, -1), goes_on, bounds.expand(50_000, -1)
+        two_hot, probs.expand(50_000, -1), goes_on, bounds.expand(50_000, -1)
     )
     assert ends[drawn > 1].all()  # even where the continue head has not learned it
     assert ends.view(2, -1).float().mean(1).tolist() == pytest.approx([0.4, 0.1], abs=0.01)

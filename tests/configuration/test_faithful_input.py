@@ -144,7 +144,7 @@ def test_a_reward_beyond_the_bins_is_learned(tmp_path):
     agent = load_agent(tmp_path / "checkpoints" / "last.ckpt")
     batch = collected([toy("Pays")]).sample(np.random.default_rng(0))
     with torch.no_grad():
-        predicted = agent.world_model.reward(agent.filter(batch, sample=False))[batch.terminal]
+        predicted = agent.predict(agent.filter(batch, sample=False), batch).reward[batch.terminal]
     assert predicted.mean().item() == pytest.approx(1e7, rel=0.1)
 
 

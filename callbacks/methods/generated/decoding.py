@@ -61,7 +61,7 @@ def doubt(logits: Tensor) -> Tensor:
 
 
 def sample_outcome(
-    two_hot: TwoHot, logits: Tensor, goes_on: Tensor, bounds: Tensor
+    two_hot: TwoHot, odds: Tensor, goes_on: Tensor, bounds: Tensor
 ) -> tuple[Tensor, Tensor]:
     """A reward [N], and whether the episode ends [N], from the two heads' odds.
 
@@ -69,7 +69,8 @@ def sample_outcome(
     episode. A prize that always ended one must do so here, or it could be won again and again.
     """
     possible, ordinary = (_bins_around(two_hot, part) for part in bounds.chunk(2, -1))
-    probs = (logits.float() + two_hot.offsets).masked_fill(~possible, -torch.inf).softmax(-1)
+    probs = (odds + TINY) * possible
+    probs = probs / probs.sum(-1, keepdim=True)
     drawn = (sample_one_hot(probs) + possible).argmax(-1, keepdim=True)
     goes_on = goes_on / (probs * ordinary).sum(-1).clamp(min=TINY)  # given an ordinary reward
     ends = (torch.rand_like(goes_on) > goes_on) | ~ordinary.gather(-1, drawn)[:, 0]

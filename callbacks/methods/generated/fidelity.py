@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from dreamer_lit.callbacks.methods.generated.generator import Generator
+from dreamer_lit.callbacks.methods.generated.copies import Copies
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import episodes_as_batch
 
@@ -13,7 +13,7 @@ LIKENESS_STEPS = 32
 
 
 def fidelity(
-    generator: Generator,
+    generator: Copies,
     agent: Dreamer,
     data: ReplayDataModule,
     episodes: int,
@@ -26,7 +26,7 @@ def fidelity(
         rows = max(generator.outlines[task].longest, LIKENESS_STEPS + 1)
         batch = generator(views, [task] * episodes, rows, greedy=greedy)
         lived = in_first_episode(batch.first)
-        returns.append((batch.reward * lived).sum(0).mean() / data.tasks[task].reward_scale)
+        returns.append((batch.reward * lived).sum(0).mean() / data.reward_scale(task))
         opening = batch.head(LIKENESS_STEPS + 1)
         openings.append(agent.world_model.rssm.split(agent.filter(opening)).deter)
         counts.append(lived[: LIKENESS_STEPS + 1])

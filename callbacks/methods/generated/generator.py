@@ -176,8 +176,8 @@ class Generator(nn.Module):
             embed = rssm.from_embed(world.encoder(frames))
             seen, _ = rssm.observe(embed[None], action[None], torch.zeros_like(first)[None], state)
             state, features = State(seen.deter[0], seen.stoch[0]), seen.features[0]
-            heads = (world.reward_head(features), world.continuation(features))
-            reward, ends = sample_outcome(world.two_hot, *heads, outlines[:, 1:5])
+            odds = world.odds(features, action)
+            reward, ends = sample_outcome(world.two_hot, *odds, outlines[:, 1:5])
             terminal = ends & ~first
             allowed = self.observations.allowed(frames)
             advice = propose(self.actor, features, allowed, greedy)  # clipping would bias a copy

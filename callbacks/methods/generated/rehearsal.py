@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from dreamer_lit.callbacks.base import Consolidation, data_of
+from dreamer_lit.callbacks.methods.generated.copies import Copies
 from dreamer_lit.callbacks.methods.generated.fidelity import fidelity
 from dreamer_lit.callbacks.methods.generated.generator import Generator, Outline, States, advice_in
 from dreamer_lit.callbacks.methods.generated.teaching import Teaching
@@ -27,6 +28,7 @@ from dreamer_lit.randomness import stream
 
 LONGEST_EPISODE = 1001  # rows; a longer one is cut
 ROUNDS_OF_A_LOAN = 2
+MOST_SHARES = 8  # of the rows; no task gets less than one
 EPISODES, OPENINGS = "generated episodes", "generated openings"  # its two sources
 FIT_WINDOW, WINDOWS_AT_ONCE = 64, 16
 STARTS_SHARE = 8  # one in this many of the prior's rows opens an episode
@@ -37,15 +39,17 @@ STRETCH, STRETCHES_TO_A_START = 32, 4  # rows; one stretch in so many opens an e
 class GeneratedRehearsal(Consolidation[Dreamer]):
     """Every other round, lends the replay new episodes of every task whose phase has ended.
 
-    On those rows the actor imitates the frozen one. At each boundary, a copy of the agent replaces
-    the one that generates.
+    On those rows the actor imitates the frozen one. At each boundary, a copy of the agent takes
+    over the latest few tasks.
 
     Args:
-        rows: Generated rows at a time, however many tasks there are.
+        rows: Generated rows at a time. Beyond eight tasks, each gets an eighth of this.
         prior_updates: Updates that fit the generator's prior at a boundary, and settle the actor.
         cloning_rate: The actor's step size in that imitation. With 0, it learns from generated rows
             as from real ones, in dreams, and may exploit the generator's errors.
         episodes: Episodes of each task behind the fidelity gauge; 0 turns it off.
+        tasks_per_copy: A copy that answers for this many is kept for good. A task inherits the
+            errors of every copy that it passes through, so fewer cost space and keep more.
     """
 
     part = "generation"
@@ -57,12 +61,13 @@ class GeneratedRehearsal(Consolidation[Dreamer]):
         prior_updates: int = 600,
         cloning_rate: float = 3e-4,
         episodes: int = 32,
+        tasks_per_copy: int = 4,
     ) -> None:
-        require_positive(rows=rows, prior_updates=prior_updates)
+        require_positive(rows=rows, prior_updates=prior_updates, tasks_per_copy=tasks_per_copy)
         require_non_negative(cloning_rate=cloning_rate, episodes=episodes)
         self.rows, self.prior_updates, self.episodes = rows, prior_updates, episodes
-        self.cloning_rate = cloning_rate
-        self.generator: Generator | None = None
+        self.cloning_rate, self.tasks_per_copy = cloning_rate, tasks_per_copy
+        self.generator = Copies()
         self._saved: dict[str, Any] = {}
         self._lent_in: int | None = None
 
@@ -83,16 +88,16 @@ class GeneratedRehearsal(Consolidation[Dreamer]):
     def lend(self, data: ReplayDataModule) -> None:
         """This round's rows follow from the seed and the generator, so they are never stored."""
         due = data.progress.round - data.progress.phase_round % ROUNDS_OF_A_LOAN
-        if self.generator is not None and due != self._lent_in:
+        if self.generator and due != self._lent_in:
+            tasks = list(self.generator.outlines)
             with data.clock.timed(self.part), stream(data.seed, "generated rows", due):
-                self._generate(self.generator, data, list(self.generator.outlines), self.rows)
+                self._generate(data, tasks, max(self.rows, self.rows * len(tasks) // MOST_SHARES))
             self._lent_in = due
 
-    def _generate(
-        self, generator: Generator, data: ReplayDataModule, tasks: list[int], rows: int
-    ) -> None:
+    def _generate(self, data: ReplayDataModule, tasks: list[int], rows: int) -> None:
         """Half of each task's sequences explore, and stand in for its prefill."""
-        longest = max(generator.outlines[task].longest for task in tasks)
+        generator, outlines = self.generator, self.generator.outlines
+        longest = max(outlines[task].longest for task in tasks)
         length = max(longest, 8 * data.batches.sequence_length)
         if stretches := _in_stretches(generator, data):
             length = max(STRETCH, 2 * data.batches.sequence_length)
@@ -109,13 +114,13 @@ class GeneratedRehearsal(Consolidation[Dreamer]):
             batch = batch._replace(extras=None)
         data.add_source(EPISODES, Rows(batch, lanes, explores))
 
-    def _generate_openings(self, generator: Generator, data: ReplayDataModule, task: int) -> None:
+    def _generate_openings(self, data: ReplayDataModule, task: int) -> None:
         """Single rows, since long sequences would give few."""
         midway = [False] * max(1, self.rows // 32)
-        if _in_stretches(generator, data):
+        if _in_stretches(self.generator, data):
             midway += [True] * (8 * len(midway))
         lanes = [task] * len(midway)
-        batch = generator(data.simulators.views, lanes, 1, midway=midway)
+        batch = self.generator(data.simulators.views, lanes, 1, midway=midway)
         data.add_source(OPENINGS, Rows(batch, lanes, [False] * len(lanes)))
 
     def on_phase_end(self, agent: Dreamer, data: ReplayDataModule) -> None:
@@ -123,38 +128,52 @@ class GeneratedRehearsal(Consolidation[Dreamer]):
             data.clock.timed(self.part),
             stream(data.seed, "generator", data.progress.round) as rng,
         ):
-            old = self.generator
-            new = Generator(agent, _outlines(data, old.outlines if old else {}))
-            states = {}
-            for task in new.outlines:
+            earlier, played = self.generator.outlines, _outlines(data)
+            again = self.generator.to_copy_again(list(played), self.tasks_per_copy)
+            outlines = {task: earlier[task] for task in again}
+            outlines |= {task: x.widened(earlier.get(task, x)) for task, x in played.items()}
+            new, states = Generator(agent, outlines), {}
+            # The other tasks keep their copies. The rows on loan are enough to settle the actor.
+            kept = {
+                task: self._states(new, data, task, self.rows // MOST_SHARES, rng)
+                for task in sorted(earlier.keys() - outlines.keys())
+            }
+            for task in outlines:
                 data.remove_sources(EPISODES, OPENINGS)
-                if old and task in old.outlines:
-                    self._generate(old, data, [task], self.rows // 2)
-                    self._generate_openings(old, data, task)
-                states[task] = self._states(new, data, task, rng)
+                if task in earlier:
+                    self._generate(data, [task], self.rows // 2)
+                    self._generate_openings(data, task)
+                states[task] = self._states(new, data, task, self.rows, rng)
                 if task in data.current_tasks:
                     new.note_doubt(task, states[task])
             new.fit_prior(states, self.prior_updates)
-            if old and self.cloning_rate and "actor" not in agent.frozen:
-                self.teaching.settle(states, self.prior_updates)
+            if earlier and self.cloning_rate and "actor" not in agent.frozen:
+                self.teaching.settle(kept | states, self.prior_updates)
                 new.actor.load_state_dict(agent.actor.state_dict())
-            self.generator, self._lent_in = new, None
+            self.generator.add(new)
+            self._lent_in = None
             data.remove_sources(EPISODES, OPENINGS)
             if self.episodes:
-                data.progress.record["fidelity"] = fidelity(new, agent, data, self.episodes, rng)
+                found = fidelity(self.generator, agent, data, self.episodes, rng)
+                data.progress.record["fidelity"] = found
 
     def _states(
-        self, generator: Generator, data: ReplayDataModule, task: int, rng: np.random.Generator
+        self,
+        generator: Generator,
+        data: ReplayDataModule,
+        task: int,
+        rows: int,
+        rng: np.random.Generator,
     ) -> States:
         """A task's rows as the new generator sees them, drawn with no regard to reward."""
         replay, catalogue = data.replay, data.replay.catalogue()
         catalogue = catalogue[catalogue["task"] == task]
         length = min(FIT_WINDOW, int(catalogue["rows"].max()))
-        count = max(1, self.rows // length)
+        count = max(1, rows // length)
         windows = draw_windows(replay, long_enough(catalogue, length), count, length, rng)
         chunks = [replay.chunks[serial] for serial in catalogue["serial"].tolist()]
         starts = [_row(x, row) for x in chunks for row in np.flatnonzero(x.rows["first"]).tolist()]
-        chosen = rng.choice(len(starts), self.rows // STARTS_SHARE if starts else 0)
+        chosen = rng.choice(len(starts), rows // STARTS_SHARE if starts else 0)
 
         def batches(some: list[Window], size: int) -> Iterator[Batch]:
             for part in (some[at : at + size] for at in range(0, len(some), size)):
@@ -169,30 +188,21 @@ class GeneratedRehearsal(Consolidation[Dreamer]):
             if catalogue["generated"].all():  # its own openings have had no time to drift
                 anywhere = [_row(chunk, 0) for chunk in chunks if not chunk.rows["first"][0]]
             else:
-                anywhere = draw_windows(replay, catalogue, self.rows // MIDWAY_SHARE, 1, rng)
+                anywhere = draw_windows(replay, catalogue, rows // MIDWAY_SHARE, 1, rng)
             parts += [generator.states(x, midway=True) for x in batches(anywhere, single_rows)]
         return States(*map(torch.cat, zip(*parts, strict=True)))
 
     def state_dict(self) -> dict[str, Any]:
-        if self.generator is None:
-            return {}
-        outlines = {task: tuple(outline) for task, outline in self.generator.outlines.items()}
-        return {"generator": self.generator.tensors(), "outlines": outlines}
+        return {"copies": self.generator.state_dict()} if self.generator else {}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._saved = state_dict
 
     def restore(self, agent: Dreamer) -> None:
-        """Rebuild the generator that `load_state_dict` was given."""
-        if saved := self._saved:
-            outlines = {task: Outline(*outline) for task, outline in saved["outlines"].items()}
+        """Rebuild the generators that `load_state_dict` was given."""
+        if self._saved:
             with stream(0, self.part):
-                self.generator = Generator(agent, outlines)
-            # Every weight must be there. A buffer that follows from the spaces need not be.
-            stored, weights = saved["generator"], self.generator.state_dict()
-            self.generator.load_state_dict({k: v for k, v in stored.items() if k in weights})
-            for name in stored.keys() - weights.keys():
-                self.generator.tensors()[name].copy_(stored[name])
+                self.generator = Copies.from_state(agent, self._saved["copies"])
             self._saved = {}
 
 
@@ -200,21 +210,22 @@ def _row(chunk: Chunk, row: int) -> Window:
     return Window(chunk.rows[row : row + 1], chunk.frames[row : row + 1], chunk, row)
 
 
-def _in_stretches(generator: Generator, data: ReplayDataModule) -> bool:
+def _in_stretches(generator: Generator | Copies, data: ReplayDataModule) -> bool:
     """Short sequences drift less. A model trained with a burn-in cannot open one with no memory."""
     return generator.drifts and not data.batches.burn_in
 
 
-def _outlines(data: ReplayDataModule, earlier: dict[int, Outline]) -> dict[int, Outline]:
-    """The earlier outlines, and those of the tasks that have real rows now."""
-    outlines, catalogue = dict(earlier), data.replay.catalogue(generated=False)
+def _outlines(data: ReplayDataModule) -> dict[int, Outline]:
+    """Of the tasks that have real rows now."""
+    outlines, catalogue = {}, data.replay.catalogue(generated=False)
     catalogue = catalogue[catalogue["rows"] > 1]
     for task in np.unique(catalogue["task"]).tolist():
         serials = catalogue["serial"][catalogue["task"] == task].tolist()
         chunks = [data.replay.chunks[serial] for serial in serials]
         rows = np.concatenate([chunk.rows[: len(chunk)] for chunk in chunks])
         longest = min(int(np.unique(rows["episode"], return_counts=True)[1].max()), LONGEST_EPISODE)
-        rewards = (rows["reward"], np.append(rows["reward"][~rows["terminal"]], 0))
-        found = Outline(longest, *(float(end(x)) for x in rewards for end in (np.min, np.max)))
-        outlines[task] = found.widened(outlines.get(task, found))
+        paid = rows["reward"] * data.levels.scale(task)
+        rewards = (paid, np.append(paid[~rows["terminal"]], 0))
+        ranges = (float(end(x)) for x in rewards for end in (np.min, np.max))
+        outlines[task] = Outline(longest, *ranges)
     return outlines

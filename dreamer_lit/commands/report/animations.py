@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from dreamer_lit.callbacks.methods.generated.generator import Generator
+from dreamer_lit.callbacks.methods.generated.copies import Copies
 from dreamer_lit.commands.report import pictures
 from dreamer_lit.commands.report.output import TABLE
 from dreamer_lit.commands.report.runs import Run
@@ -81,11 +81,11 @@ def _animations(saved: SavedRun, rng: np.random.Generator) -> Iterator[Animation
 
 
 def _generated(
-    generator: Generator, saved: SavedRun, task: int, real: Episode, limit: int
+    generator: Copies, saved: SavedRun, task: int, real: Episode, limit: int
 ) -> bytes | None:
     if task not in generator.outlines:
         return None
-    space, scale = saved.agent.observations, saved.data.tasks[task].reward_scale
+    space, scale = saved.agent.observations, saved.data.reward_scale(task)
     batch = generator(saved.data.simulators.views, [task], limit + 1, greedy=True)
     batch = batch.head(int(in_first_episode(batch.first).sum()))
     clips = (
