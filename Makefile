@@ -39,5 +39,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/everything: pyproject.toml setup.py constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev,atari,procgen,dmc,metaworld,minatar,slurm]'
+	$(INSTALL) '.[dev,atari,procgen,dmc,metaworld,minatar,minari,wandb,mlflow,slurm]'
 	touch $@ .venv/core

@@ -7,7 +7,7 @@ from dreamer_lit.callbacks.diagnoses.probe import Probe
 from dreamer_lit.callbacks.loop.display import ProgressDisplay
 from dreamer_lit.callbacks.loop.evaluation import Evaluation
 from dreamer_lit.callbacks.loop.recorder import RunRecorder
-from dreamer_lit.callbacks.loop.task_switch import FixedBudget, TaskSwitch, UntilCompetent
+from dreamer_lit.callbacks.loop.task_switch import FixedBudget, Offline, TaskSwitch, UntilCompetent
 from dreamer_lit.callbacks.methods.cloning import RealCloning
 from dreamer_lit.callbacks.methods.curiosity import Curiosity
 from dreamer_lit.callbacks.methods.ewc import EWC
@@ -39,6 +39,7 @@ __all__ = [
     "HeadKeeper",
     "HeadsByTask",
     "LossTerm",
+    "Offline",
     "Plan2Explore",
     "PredictionMap",
     "Probe",

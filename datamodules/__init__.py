@@ -1,6 +1,7 @@
 """Tasks, collection and replay."""
 
 from dreamer_lit.datamodules.batches import Rows
+from dreamer_lit.datamodules.drift import Drift
 from dreamer_lit.datamodules.explorers import (
     DiscoveryExplorer,
     Explorer,
@@ -30,6 +31,7 @@ __all__ = [
     "Collection",
     "CurrentPhase",
     "DiscoveryExplorer",
+    "Drift",
     "Explorer",
     "Fifo",
     "FifoAndReservoir",

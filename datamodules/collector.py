@@ -55,6 +55,7 @@ class Collector:
             actions = choose([lane.frame for lane in self.lanes], firsts)
             lanes = self.lanes[: total - done]
             steps = self.instances.step(lanes, actions[: len(lanes)])
+            self.simulators.run_steps += len(lanes)
             ended = [lane for lane, step in zip(lanes, steps, strict=True) if step.done]
             self.finished_returns += [lane.total for lane in ended]
             self._reset(ended, rng)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from dreamer_lit.datamodules.decisions import mask_in
-from dreamer_lit.datamodules.layers import is_known_to_be_stateless
+from dreamer_lit.datamodules.layers import is_known_to_be_stateless, tell_run_steps
 from dreamer_lit.datamodules.masks import mask_source
 from dreamer_lit.datamodules.settings import Images
 from dreamer_lit.datamodules.suites import minigrid
@@ -86,6 +86,13 @@ class Environment:
         except _FAILURES as error:
             raise self._blame(error, "step raised") from error
         return Step(frame, reward, terminated, terminated or truncated, action, self.env.succeeded)
+
+    def follow(self, run_steps: int) -> bool:
+        """Tell it the run's step count. Returns whether it listens."""
+        try:
+            return tell_run_steps(self.env, run_steps)
+        except _FAILURES as error:
+            raise self._blame(error, "set_run_steps raised") from error
 
     def declared(self, trained_on: ObservationAdapter | None = None) -> TaskSpaces:
         """What is known of it without playing."""

@@ -27,6 +27,8 @@ class Instance:
         slot: Its place among those that are stepped together.
         checksum: Of every frame, reward and ending in the journal.
         total: The latest episode's return so far.
+        told: If it follows the run's step count, the count before each reset and step.
+        script: While a journal is played again, the counts that are yet to come, last first.
     """
 
     task: int
@@ -39,9 +41,13 @@ class Instance:
     checksum: int = 0
     frame: bytes = b""
     total: float = 0.0
+    follows: bool = True  # until it is found not to
+    told: list[int] = field(default_factory=list)
+    script: list[int] = field(default_factory=list)
 
     def note_reset(self, seed: int, frame: bytes) -> None:
         if self.stateless:
+            del self.told[:-1]
             self.seeds, self.lengths, self.actions, self.checksum = [], [], bytearray(), 0
         self.seeds.append(seed)
         self.lengths.append(0)
@@ -63,6 +69,7 @@ class Instance:
             "lengths": torch.tensor(self.lengths, dtype=torch.long),
             "actions": torch.frombuffer(actions, dtype=torch.uint8),
             "checksum": self.checksum,
+            "told": torch.tensor(self.told, dtype=torch.long),
         }
 
     def matches(self, saved: dict[str, Any]) -> bool:
@@ -85,15 +92,25 @@ class Instances:
         return self.held[task, slot]
 
     def reset(self, instances: Sequence[Instance], seeds: Sequence[int]) -> None:
+        self._tell_run_steps(instances)
         frames = self.simulators.each("reset", [x.environment for x in instances], seeds)
         for instance, seed, frame in zip(instances, seeds, frames, strict=True):
             instance.note_reset(seed, frame)
 
     def step(self, instances: Sequence[Instance], actions: Any) -> list[Step]:
+        self._tell_run_steps(instances)
         steps = self.simulators.each("step", [x.environment for x in instances], actions)
         for instance, step in zip(instances, steps, strict=True):
             instance.note_step(step)
         return steps
+
+    def _tell_run_steps(self, instances: Sequence[Instance]) -> None:
+        if following := [x for x in instances if x.follows]:
+            counts = [x.script.pop() if x.script else self.simulators.run_steps for x in following]
+            heard = self.simulators.each("follow", [x.environment for x in following], counts)
+            for instance, count, follows in zip(following, counts, heard, strict=True):
+                instance.follows = follows
+                instance.told += [count] * follows
 
     def close(self, keys: Iterable[tuple[int, int]] | None = None) -> None:
         for key in list(self.held if keys is None else keys):
@@ -103,9 +120,13 @@ class Instances:
         """Play stored journals again. Returns the instances that did not repeat themselves."""
         pairs = [(self.get(saved["task"], saved["slot"]), saved) for saved in journals]
         scripts = {instance: self._episodes(saved) for instance, saved in pairs}
+        for instance, saved in pairs:
+            instance.script = saved["told"].flip(0).tolist() if "told" in saved else []
         count = max(map(len, scripts.values()), default=0)
         for index in announced([("Playing stored episodes again", False)] * count):
             self._play({x: its[index] for x, its in scripts.items() if index < len(its)})
+        for instance in scripts:
+            instance.script = []
         strayed = [instance for instance, saved in pairs if not instance.matches(saved)]
         unknown = [x for x, saved in pairs if saved["checksum"] is None and not x.stateless]
         for name in dict.fromkeys(x.environment.task.name for x in (*strayed, *unknown)):

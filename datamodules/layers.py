@@ -1,6 +1,7 @@
 """An environment as a stack of wrappers: what is taken out of it, and what is known about it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import gymnasium
 from gymnasium import wrappers
@@ -55,6 +56,14 @@ def declare_clipped_range(env: gymnasium.Env) -> None:
     for layer in reversed(list(layers(env))):
         if isinstance(layer, wrappers.ClipAction):
             layer.action_space = layer.env.action_space
+
+
+def tell_run_steps(env: gymnasium.Env, steps: int) -> bool:
+    """Call each layer's `set_run_steps`. Returns whether any has one."""
+    following: Any = [layer for layer in layers(env) if hasattr(type(layer), "set_run_steps")]
+    for layer in following:
+        layer.set_run_steps(steps)
+    return bool(following)
 
 
 def is_known_to_be_stateless(env: gymnasium.Env) -> bool:

@@ -10,17 +10,18 @@ import numpy as np
 from dreamer_lit.datamodules.batches import BatchDrawer, Rows, Source
 from dreamer_lit.datamodules.chain import Chain
 from dreamer_lit.datamodules.collector import Collector
+from dreamer_lit.datamodules.datasets import Dataset
 from dreamer_lit.datamodules.episodes import Arena
 from dreamer_lit.datamodules.explorers import Chooser, Explorer, NoveltyExplorer
 from dreamer_lit.datamodules.memory import require_fit
 from dreamer_lit.datamodules.patterns import Interleaved, Plan, UpdatePattern
 from dreamer_lit.datamodules.progress import Clock, Progress
-from dreamer_lit.datamodules.replay.chunks import ChunkFiles
+from dreamer_lit.datamodules.replay.chunks import ChunkFiles, Origin
 from dreamer_lit.datamodules.replay.contents import describe_contents
 from dreamer_lit.datamodules.replay.frames import OVERHEAD
 from dreamer_lit.datamodules.replay.retention import Retention, Unbounded
 from dreamer_lit.datamodules.replay.rewards import RewardLevels
-from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler
+from dreamer_lit.datamodules.replay.samplers import BalancedSampler, Sampler, UniformSampler, newest
 from dreamer_lit.datamodules.replay.store import Replay
 from dreamer_lit.datamodules.rounds import Round
 from dreamer_lit.datamodules.schedules import Schedule, Sequential
@@ -61,7 +62,7 @@ class ReplayDataModule(Described, Chain):
     Args:
         tasks: Gymnasium ids, functions that return an environment, or mappings with one of those
             as id, and name, kwargs, wrappers, reward_scale, score, bar, action_repeat,
-            time_limit and stateless.
+            time_limit, stateless, dataset and evaluation_only.
         schedule: The order of the tasks.
         collection: How environments are stepped.
         pattern: How many updates a round has, and where.
@@ -110,6 +111,8 @@ class ReplayDataModule(Described, Chain):
         self.tasks, chain = parse_chain(tasks, wrappers)
         self._written = {"tasks": stored_tasks(tasks), "wrappers": stored_form(wrappers)}
         self.simulators = Simulators(self.tasks, self.images, self.collection, task_label)
+        if not (chain := [task for task in chain if not self.tasks[task].evaluation_only]):
+            raise InputError("Every task is for evaluation only. Add one to train on.")
         self.phases = schedule.phases(chain)
         by_success = [task.name for task in self.tasks if task.by_success]
         self.progress, self.clock = Progress(len(self.phases), by_success), Clock()
@@ -123,7 +126,9 @@ class ReplayDataModule(Described, Chain):
 
     def _check_lengths(self) -> None:
         length, steps = self.batches.sequence_length, self.prefill.prefill_steps
-        if steps < (fewest := self.collection.num_envs * length):
+        opening = self.phases if self.prefill.prefill_every_phase else self.phases[:1]
+        has_datasets = all(self.tasks[task].dataset for tasks in opening for task in tasks)
+        if steps < (fewest := self.collection.num_envs * length) and (steps or not has_datasets):
             raise InputError(
                 f"prefill_steps is {steps}, too few to give each environment one sequence. "
                 f"Raise it to num_envs x sequence_length = {fewest}."
@@ -179,13 +184,17 @@ class ReplayDataModule(Described, Chain):
         self.seed = self.ranks.gather(self.seed)[0]
         with stream(self.seed, "trial") as rng:
             frames = self.simulators.try_out(rng)
+        # A stored run may be past its datasets, and need them no more.
+        is_new = stage == "fit" and self.simulators.trained_on is None
+        named = [task for task, own in enumerate(self.tasks) if own.dataset is not None and is_new]
+        self._dataset_steps = sum(Dataset(self.simulators, task).steps for task in named)
         self._make_replay()
         frame_bytes = np.mean([len(self.replay.pool.encode(frame)) for frame in frames])
         self.bytes_per_row = self.replay.bytes_per_row + OVERHEAD + float(frame_bytes)
         self.most_steps: int | None = None  # that the replay ever holds
         if self.retention.capacity is not None and stage == "fit":
             open_rows = self.collection.num_envs * self.retention.chunk_length
-            burst = max(self._prefill_steps, self.collection.steps_per_round)
+            burst = max(self._prefill_steps + self._dataset_steps, self.collection.steps_per_round)
             window = (self.retention.window or math.inf) * self.retention.chunk_length
             waiting = int(max(0, burst - window))
             self.most_steps = self.retention.capacity + open_rows + waiting
@@ -215,7 +224,7 @@ class ReplayDataModule(Described, Chain):
         self._budgets = list(budgets)
         if self.retention.capacity is None:
             steps = [budget + self._prefill_steps for budget in budgets]
-            self.most_steps = max(steps) if self.discards_replay else sum(steps)
+            self.most_steps = self._dataset_steps + (max if self.discards_replay else sum)(steps)
             require_fit(self.most_steps, self.bytes_per_row)
 
     def teardown(self, stage: str) -> None:
@@ -266,19 +275,25 @@ class ReplayDataModule(Described, Chain):
         return batch._replace(largest_reward=max(self.ranks.gather(batch.largest_reward)))
 
     def current_vectors(self) -> Iterator[tuple[Tensor, bool]]:
-        """For each task being played: a sample [N, D] of its vectors, and whether it is new."""
+        """For each task being played: a sample [N, D] of its vectors, and whether it is new.
+
+        Where neither prefill nor sampler knows of boundaries, it is one sample of the newest rows.
+        """
         progress = self.progress
         age = progress.phase_round - (not self.has_prefill)  # rounds since it had enough rows
-        if age < 0 or not self.observations.width("vector"):
+        is_free = isinstance(self.sampler, UniformSampler) and not self.prefill.prefill_every_phase
+        if (age < 0 and not is_free) or not self.observations.width("vector"):
             return
         catalogue, rng = self.catalogue(), generator(self.seed, "units", progress.round)
         count = math.ceil(MEASURED_ROWS / self.batches.sequence_length)
-        for task in self.current_tasks:
-            own = catalogue[(catalogue["task"] == task) & (catalogue["phase"] == progress.phase)]
-            if len(own):
-                batch = self.sample_from(own, rng, count)
-                vectors = batch.frames["vector"][batch.frame_index.flatten()]
-                yield vectors, age == 0 or len(self.current_tasks) > 1
+        catalogue_of_phase = catalogue[catalogue["phase"] == progress.phase]
+        pools = [catalogue_of_phase[catalogue_of_phase["task"] == x] for x in self.current_tasks]
+        is_new = age == 0 or len(pools) > 1
+        if is_free:
+            pools, is_new = [newest(catalogue)], progress.round == 0
+        for pool in filter(len, pools):
+            batch = self.sample_from(pool, rng, count)
+            yield batch.frames["vector"][batch.frame_index.flatten()], is_new
 
     def add_source(self, name: str, source: Source | Rows, share: float | None = None) -> None:
         """Train on rows from elsewhere, in place of any earlier source of this name.
@@ -299,7 +314,8 @@ class ReplayDataModule(Described, Chain):
     def _steps_left(self) -> int | None:
         if self._budgets is None or self.is_prefill_round or self.progress.finished:
             return None
-        return max(1, self._budgets[self.progress.phase] - self.progress.phase_steps)
+        budget = self._budgets[self.progress.phase]
+        return budget and max(1, budget - self.progress.phase_steps)
 
     def _plan(self) -> Plan:
         envs, prefill = self.collection.num_envs, self.prefill
@@ -316,6 +332,9 @@ class ReplayDataModule(Described, Chain):
     def _start_round(self, rng: np.random.Generator) -> Chooser:
         """Begin new episodes if the task or the one who acts has changed, and return who acts."""
         envs, tasks = self.collection.num_envs, self.current_tasks
+        self.simulators.run_steps = self.progress.env_steps
+        if self.progress.phase_round == 0:
+            self._add_datasets()
         goes_on = self.collector.lanes and self.progress.phase_round > self.has_prefill
         if not goes_on or len(tasks) > 1:
             lanes = rng.choice(tasks, envs).tolist()
@@ -330,6 +349,15 @@ class ReplayDataModule(Described, Chain):
         if carried is not None and carried.keys() == player.state.keys():
             player.state = {key: value.to(agent.device) for key, value in carried.items()}
         return player
+
+    def _add_datasets(self) -> None:
+        """A task that comes again has had its own, unless the replay has been cleared since."""
+        phase = self.progress.phase
+        earlier = () if self.discards_replay else self.phases[:phase]
+        for task in self.current_tasks:
+            if self.tasks[task].dataset is not None and not any(task in x for x in earlier):
+                origin = Origin(self.collection.num_envs, task, phase, prefill=False)
+                Dataset(self.simulators, task).add_to(self.replay, origin)
 
     def finish_round(self) -> dict[str, Any]:
         """Move on to the next round. Returns this one's row of metrics."""
@@ -381,6 +409,7 @@ class ReplayDataModule(Described, Chain):
             )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.simulators.run_steps = state_dict["progress"]["env_steps"]
         if self.trainer is not None and self.trainer.state.fn != "fit":
             return  # playing needs no replay
         stored = ChainSpaces.from_dict(state_dict["spaces"])

@@ -36,7 +36,7 @@ class Prefill:
     """The round that opens a phase, in which the explorer acts.
 
     Args:
-        prefill_steps: Its environment steps.
+        prefill_steps: Its environment steps. With 0, tasks need a dataset in their place.
         prefill_every_phase: If false, only the first phase has one.
         pretrain_updates: Updates after the first prefill.
         prefill_updates: Updates after each later prefill.

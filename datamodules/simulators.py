@@ -70,13 +70,14 @@ class Simulators:
 
     Attributes:
         trained_on: A stored agent's spaces, which the tasks must then fit.
+        run_steps: The run's step count, for environments that follow it.
     """
 
     def __init__(
         self, tasks: list[Task], images: Images, collection: Collection, labelled: bool
     ) -> None:
         self.tasks, self.images, self.collection = tasks, images, collection
-        self.labelled, self.ranks = labelled, Ranks()
+        self.labelled, self.ranks, self.run_steps = labelled, Ranks(), 0
         self.trained_on: ChainSpaces | None = None
         self._workers: dict[int, Worker] = {}
         self._keys = itertools.count()
@@ -151,7 +152,9 @@ class Simulators:
         return frames
 
     def here(self, task: int, **extra: Any) -> Environment:
-        return Environment(self.tasks[task], self.images, self.views[task], **extra)
+        environment = Environment(self.tasks[task], self.images, self.views[task], **extra)
+        environment.follow(self.run_steps)
+        return environment
 
     def open(self, task: int, slot: int) -> Simulator:
         """An environment for `each`. Slots go round the ranks, and then round a rank's workers."""
@@ -182,7 +185,7 @@ class Simulators:
         return remote
 
     def each(self, method: str, simulators: Sequence[Simulator], arguments: Any) -> list[Any]:
-        """Call `reset` or `step` on each with its own argument. Workers and ranks do so at once."""
+        """Call a method on each with its own argument. Workers and ranks do so at once."""
         pairs = list(zip(simulators, arguments, strict=True))
         if not pairs or (self.ranks.size == 1 and not self.collection.workers):
             return [getattr(simulator, method)(argument) for simulator, argument in pairs]

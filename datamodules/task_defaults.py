@@ -68,7 +68,11 @@ CONTINUOUS = {
     "model.behaviour.starts": 64,
     "data.pattern.steps_per_update": 8,
 }
-SUITES = {"minigrid": minigrid.BEHAVIOUR, "dmc": {"discount": 0.98}}
+SUITES: dict[str, dict[str, Any]] = {
+    "minigrid": minigrid.DREAMER,
+    # It pays from 0 to 1, however little of that an untrained agent finds.
+    "dmc": {"model.behaviour.discount": 0.98, "data.level_rewards": False},
+}
 
 
 # The agents that learn from single steps. Their gauge is off until it is asked for.
@@ -116,9 +120,7 @@ def task_defaults(
         if spaces and "minigrid" not in (suite, *others):
             settings = _for_spaces((found := spaces()).observations, found.actions)
         carried = {} if others else SUITES.get(suite, {})
-        settings = settings | {f"model.behaviour.{name}": x for name, x in carried.items()}
-        # dm_control pays from 0 to 1, however little of that an untrained agent finds.
-        settings["data.level_rewards"] = bool(others) or suite != "dmc"
+        settings = settings | {"data.level_rewards": True} | carried
     if family == "tdmpc":
         settings = TDMPC | {"model.learner.discount": _discount(tasks)}
         settings |= SIMULATED if all(task.is_fully_observed for task in tasks) else {}

@@ -46,6 +46,8 @@ class Task:
         score: What its bar, curves and forgetting are of: its `return`, or its `success` rate.
         stateless: Whether each episode follows from its seed and actions alone. Episodes are then
             played side by side. By default, that is assumed of the suites' own classes only.
+        dataset: The id of a local Minari dataset. Its episodes join the replay as the task begins.
+        evaluation_only: It is scored with the others, and has no phase.
         code: In a stored config, a digest of a function that has no import path.
         maker: The function that makes it, if it has no registered id.
     """
@@ -60,6 +62,8 @@ class Task:
     wrappers: tuple[Wrapper, ...] = ()
     stateless: bool | None = None
     score: str = "return"
+    dataset: str | None = None
+    evaluation_only: bool = False
     code: str | None = None
     maker: Callable[..., gymnasium.Env] | None = None
 
@@ -137,6 +141,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "time_limit": ((int, type(None)), "a whole number or null"),
     "stateless": ((bool, type(None)), "true, false or null"),
     "score": ((str,), "return or success"),
+    "dataset": ((str, type(None)), "a Minari id"),
+    "evaluation_only": ((bool,), "true or false"),
     "code": ((str,), "text"),
 }
 
@@ -174,6 +180,8 @@ def parse_task(setting: TaskSetting, chain_wrappers: Any = None, imports: bool =
         reward_scale=task.reward_scale, action_repeat=task.action_repeat, time_limit=task.time_limit
     )
     _check_score(task, imports)
+    if task.dataset is not None and task.evaluation_only:
+        raise InputError(f"Task {task.name!r} is for evaluation only, so it can have no dataset.")
     return task
 
 

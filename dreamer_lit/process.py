@@ -28,6 +28,7 @@ _NOISE = (
     ".*resuming from a checkpoint that ended.*",
     ".*Checkpoint directory .* exists.*",
     ".*sync_dist=True.*",  # every rank has the same returns
+    ".*MLFlow only allows.*",  # it drops the other characters, and would say so for every metric
     ".*GPU available but not used.*",
 )
 

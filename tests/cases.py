@@ -211,6 +211,15 @@ class Dig(gymnasium.Env):
         return hole, float(is_found), is_found, False, {}
 
 
+class Tide(Short):
+    """Each step pays its `level`, which nothing but a wrapper moves."""
+
+    length, level = 3, 0.0
+
+    def pay(self, action):
+        return self.level
+
+
 class Tells(Short):
     """Pays 7 an episode. Each step's info has the next of `said`, in a share `odds` of episodes."""
 

@@ -72,7 +72,10 @@ class Evaluation(RoundCallback):
     def _evaluate(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
         episodes, reached = self.exam.episodes, data.tasks_so_far
         fewer = min(episodes, self.unreached_episodes or episodes)
-        counts = [episodes if task in reached else fewer for task in range(len(data.tasks))]
+        counts = [
+            episodes if place in reached or task.evaluation_only else fewer
+            for place, task in enumerate(data.tasks)
+        ]
         played = self.exam.play(data.arena, data.tasks, agent.player, counts, rng, continues=True)
         data.progress.report_returns(**figures_of(played))
         for task in (data.tasks[at] for at in data.current_tasks):

@@ -49,6 +49,7 @@ class RunRecorder(Checkpoint):
         before: Mapping[str, str] = {},
     ) -> None:
         self.before = dict(before)
+        self.tracker_ids: dict[str, str] = {}  # the run's, in loggers that have their own
         self.folder, self.method, self.config = RunFolder(run_dir), method, config
         self.files = ChunkFiles(self.folder.replay)
         self._on_disk: set[int] = set()
@@ -179,7 +180,7 @@ class RunRecorder(Checkpoint):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint["cut_short"] = "cut_short" in data_of(trainer).last_row
-        checkpoint["metrics"] = self._metrics
+        checkpoint["metrics"], checkpoint["tracker_ids"] = self._metrics, self.tracker_ids
         if self.config:
             checkpoint["config"] = self.config
 

@@ -36,7 +36,7 @@ class TaskSwitch(RoundCallback):
             data.limit_phases([self.budget(phase) for phase in range(len(data.phases))])
 
     def on_round_end(self, agent: Agent, data: ReplayDataModule, rng: np.random.Generator) -> None:
-        if data.progress.phase_steps >= self.budget(data.progress.phase) or self.is_done(data):
+        if data.progress.phase_steps >= self.budget(data.progress.phase) > 0 or self.is_done(data):
             data.progress.phase_ends = True
 
 
@@ -54,6 +54,21 @@ class FixedBudget(TaskSwitch):
 
     def budget(self, phase: int) -> int:
         return min([self.max_steps, *self.by_phase[phase : phase + 1]])
+
+
+class Offline(TaskSwitch):
+    """Takes no step after the prefill, so with no prefill the agent learns from datasets alone.
+
+    Args:
+        rounds: Rounds in a phase after its first. Each has the updates of `data.steps_per_round`.
+    """
+
+    def __init__(self, rounds: int = 10) -> None:
+        require_positive(rounds=rounds)
+        self.rounds, self.max_steps = rounds, 0
+
+    def is_done(self, data: ReplayDataModule) -> bool:
+        return data.progress.phase_round >= self.rounds
 
 
 class UntilCompetent(TaskSwitch):

@@ -71,11 +71,11 @@ class BalancedSampler(Sampler):
             recent = (self.recent_share or 0) * (task in current)
             pools.append((share * (1 - recent), own))
             if recent:
-                pools.append((share * recent, _newest(own)))
+                pools.append((share * recent, newest(own)))
         return pools
 
 
-def _newest(pool: np.ndarray) -> np.ndarray:
+def newest(pool: np.ndarray) -> np.ndarray:
     order = pool["serial"].argsort()
     rows_so_far = pool["rows"][order].cumsum()
     return pool[order[rows_so_far > (1 - RECENT_ROWS) * rows_so_far[-1]]]

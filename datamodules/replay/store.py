@@ -84,14 +84,14 @@ class Replay:
     def begin_stream(self, origin: Origin) -> None:
         """Rows added to this lane from now on do not continue the earlier ones."""
         if origin.lane in self._open:
-            self._end_stream(origin.lane)
+            self.end_stream(origin.lane)
         self._open_chunk(origin, NO_CHUNK)
 
     def end_streams(self) -> None:
         for lane in sorted(self._open):
-            self._end_stream(lane)
+            self.end_stream(lane)
 
-    def _end_stream(self, lane: int) -> None:
+    def end_stream(self, lane: int) -> None:
         """A last chunk that is too short to sample starts again a few rows earlier."""
         chunk, before = self._open.pop(lane), self._ends.pop(lane, None)
         if before and 0 < len(chunk) < self.shortest:

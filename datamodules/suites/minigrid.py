@@ -16,7 +16,12 @@ BAR = 0.6
 TIME_LIMIT = 256
 # MiniGrid pays less for a slow episode, but shows no clock: with a discount near 1, dawdling would
 # look free. A low discount needs only short dreams, which leaves time for more of them.
-BEHAVIOUR = {"discount": 0.95, "horizon": 5, "starts": 176}
+DREAMER = {
+    "model.behaviour.discount": 0.95,
+    "model.behaviour.horizon": 5,
+    "model.behaviour.starts": 176,
+    "model.size.recall_rows": 0,  # recalling its views slows the crossing tasks
+}
 MAX_CACHED_VIEWS = 20_000
 MAX_CACHED_LAYOUTS = 1024
 # Resets: to check declared missions, to find a change in others, and to learn their words.

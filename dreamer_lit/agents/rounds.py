@@ -27,14 +27,18 @@ if TYPE_CHECKING:
 
 def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = True) -> None:
     """Log every number of a nested mapping as `outer/inner`, and the means over the tasks."""
+    # float32 would round the step axis above 16.7 million.
+    exact = {k: torch.tensor(x, dtype=torch.float64) for k, x in _with_means(figures).items()}
+    agent.log_dict(exact, logger=None if logger else False, batch_size=1)
+
+
+def _with_means(figures: dict[str, Any]) -> dict[str, float]:
     scalars = dict(_scalars(figures))
     for name in filter(figures.get, ("returns", "success")):
         if "mean" in (by_task := figures[name]):
             scalars[f"{name}/mean (task)"] = by_task["mean"]
         scalars[f"{name}/mean"] = fmean(by_task.values())
-    # float32 would round the step axis above 16.7 million.
-    exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in scalars.items()}
-    agent.log_dict(exact, logger=None if logger else False, batch_size=1)
+    return scalars
 
 
 def _scalars(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
@@ -131,6 +135,12 @@ class RoundLoop(Callback):
         with data.clock.timed("logging"):
             log_figures(pl_module, row | {"step": row["env_steps"]})
         trainer.should_stop |= data.progress.finished
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        progress = _data(trainer).progress
+        fresh = {f"final/{name}": x for name, x in _with_means(progress.figures).items()}
+        for logger in trainer.loggers if progress.finished and fresh else ():
+            logger.log_metrics(fresh, progress.env_steps)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

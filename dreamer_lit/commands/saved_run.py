@@ -11,12 +11,18 @@ from dreamer_lit.agents.parts import Dreams, lack
 from dreamer_lit.callbacks import GeneratedRehearsal
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
+from dreamer_lit.datamodules.layers import tell_run_steps
 from dreamer_lit.datamodules.replay.chunks import ChunkFiles
 from dreamer_lit.datamodules.tasks import Task, parse_chain
 from dreamer_lit.described import construct
 from dreamer_lit.dreamer.module import Dreamer
 from dreamer_lit.errors import InputError
-from dreamer_lit.runs.checkpoints import checkpoint_config, read_checkpoint, training_state
+from dreamer_lit.runs.checkpoints import (
+    checkpoint_config,
+    read_checkpoint,
+    steps_at,
+    training_state,
+)
 from dreamer_lit.runs.folder import RunFolder, read_result, write_result
 from dreamer_lit.runs.trust import require_trusted, trusting
 from dreamer_lit.spaces import ChainSpaces
@@ -35,12 +41,15 @@ def load_environment(
         extra: Further arguments for the environment, such as `render_mode`.
     """
     _, checkpoint, config = _open(Path(path))
-    as_declared = ChainSpaces.from_dict(read_checkpoint(checkpoint)["agent"]).as_declared
+    stored = read_checkpoint(checkpoint)
+    as_declared = ChainSpaces.from_dict(stored["agent"]).as_declared
     written = {key: config["data"].get(key) for key in ("tasks", "wrappers")}
     with trusting("all" if trust else None):
         require_trusted(written, checkpoint)
         tasks, _ = parse_chain(*written.values())
-        return tasks[task_index(tasks, task)].make(as_declared, **extra)
+        env = tasks[task_index(tasks, task)].make(as_declared, **extra)
+    tell_run_steps(env, steps_at(stored))
+    return env
 
 
 def task_index(tasks: list[Task], name: str | int) -> int:
@@ -84,9 +93,10 @@ class SavedRun:
         verbatim = {k: tuple(v) if isinstance(v, list) else v for k, v in written.items()}
         self.data: ReplayDataModule = construct(ReplayDataModule, data | verbatim)
         self.data.fit_to(self.agent.spaces)
+        stored = read_checkpoint(self.checkpoint)
+        self.data.simulators.run_steps = steps_at(stored)
         if tasks is None:
-            state = read_checkpoint(self.checkpoint).get("ReplayDataModule", {})
-            self.data.levels.load_state_dict(state.get("levels", {}))
+            self.data.levels.load_state_dict(stored.get("ReplayDataModule", {}).get("levels", {}))
 
     @property
     def evaluation_settings(self) -> dict[str, Any]:

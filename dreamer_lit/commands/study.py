@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from dreamer_lit.runs.versions import FORMAT_VERSION
 from dreamer_lit.runs.yaml_text import as_list, dump_yaml, read_mapping
 
 ARM_NAME = re.compile(r"\w[\w.+-]*")
+MOST_POINTS = 1000  # of a grid
 RESERVED = ("report", "slurm.logs")
 
 
@@ -62,8 +65,9 @@ class Job:
 
 def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
     """The study's folder and its runs, seed by seed so that even a part is a comparison."""
-    study = _checked(read_mapping(path), ("out", "seeds", "config", "arms"), path)
-    if not isinstance(study.get("arms"), dict) or not study["arms"]:
+    study = _checked(read_mapping(path), ("out", "seeds", "config", "arms", "grid"), path)
+    arms, points = study.get("arms", {"": []} if "grid" in study else None), _points(study, path)
+    if not isinstance(arms, dict) or not arms or ("" in arms and "arms" in study):
         raise InputError(f"{path} needs `arms`: a mapping from each arm's name to its configs.")
     written = study.get("out")
     if not isinstance(written, str | None):
@@ -72,16 +76,21 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
     require_reachable(folder := Path(out).expanduser() if out else named)
     folder, jobs = folder.resolve(), []
     resolved = cache(lambda *configs: resolve(parse_layers(configs)).settings())
-    for name, written in study["arms"].items():
+    names = set()
+    for (name, written), (suffix, point) in product(arms.items(), points):
+        name = "+".join(filter(None, (name, suffix))) if isinstance(name, str) else name
         if not isinstance(name, str) or not ARM_NAME.fullmatch(name) or name.lower() in RESERVED:
             raise InputError(f"{path}: {name!r} cannot name an arm. Use letters, digits, _ . + -")
+        if name in names:
+            raise InputError(f"{path}: two arms would be named {name!r}.")
+        names.add(name)
         where = f"{path}, arm {name}"
         arm = (
             _checked(written, ("config", "seeds"), where)
             if isinstance(written, dict)
             else {"config": written}
         )
-        entries = [entry for part in (study, arm) for entry in as_list(part.get("config"))]
+        entries = [entry for part in (study, arm) for entry in as_list(part.get("config"))] + point
         for place, seed in enumerate(_seeds(arm.get("seeds", study.get("seeds")), where)):
             configs = (_config(with_seed(entry, seed), path) for entry in entries)
             settings = resolved("--report=false", f"--method={name}", *configs)
@@ -90,6 +99,24 @@ def read_study(path: Path, out: str | None) -> tuple[Path, list[Job]]:
             note_as_own(job.settings)
             jobs.append((place, job))
     return folder, [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+
+
+def _points(study: dict[str, Any], path: Path) -> list[tuple[str, list[Any]]]:
+    """Each combination of the grid's values: a name for it, and its configs."""
+    grid = study.get("grid", {})
+    is_sound = isinstance(grid, dict) and all(isinstance(x, list) and x for x in grid.values())
+    if not is_sound or ("grid" in study and not grid):
+        raise InputError(f"{path}: `grid` must map each setting to a list of its values.")
+    if (count := prod(map(len, grid.values()))) > MOST_POINTS:
+        raise InputError(f"{path}: the grid has {count:,} points; the most is {MOST_POINTS:,}.")
+    last_words = [str(key).rpartition(".")[2] for key in grid]
+    axes = []
+    for (key, values), word in zip(grid.items(), last_words, strict=True):
+        word = word if last_words.count(word) == 1 else key
+        texts = (re.sub(r"[^\w.-]+", "_", inline(x)).strip("_") for x in values)
+        pairs = zip(texts, values, strict=True)
+        axes.append([(t, x) if key == "config" else (f"{word}_{t}", {key: x}) for t, x in pairs])
+    return [("+".join(t for t, _ in point), [x for _, x in point]) for point in product(*axes)]
 
 
 def _per_seed(entries: list[Any], settings: dict[str, Any]) -> dict[str, Any]:

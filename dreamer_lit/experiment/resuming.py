@@ -129,4 +129,4 @@ def branch(source: Path, folder: RunFolder) -> None:
         duplicate(theirs.path(serial), ours.path(serial))
     rounds = state["progress"]["round"]
     folder.write_rows([row for row in origin.read_rows() if row.get("round", rounds) < rounds])
-    write_checkpoint(checkpoint | {"cut_short": False}, folder.last)
+    write_checkpoint(checkpoint | {"cut_short": False, "tracker_ids": {}}, folder.last)

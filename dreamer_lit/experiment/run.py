@@ -38,10 +38,11 @@ from dreamer_lit.described import UNSAVED, describe, public_path
 from dreamer_lit.errors import InputError
 from dreamer_lit.experiment import resuming
 from dreamer_lit.experiment.closing import show_summary
+from dreamer_lit.experiment.trackers import tracked
 from dreamer_lit.identity import Changes
 from dreamer_lit.process import keep_freed_memory, quieten
 from dreamer_lit.runs.atomic import write_atomically
-from dreamer_lit.runs.checkpoints import read_checkpoint, training_state
+from dreamer_lit.runs.checkpoints import read_checkpoint, steps_at, training_state
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.runs.trust import note_as_own, trusting
 from dreamer_lit.runs.yaml_text import SAVED, as_list, parse_yaml
@@ -92,6 +93,7 @@ class Experiment:
         self.data: ReplayDataModule = self.cli.datamodule
         self._settings = self.cli.config_init.trainer
         self._made_its_folder = self._is_done = False
+        self._tracker_ids: dict[str, str] = {}
 
     @property
     def agent(self) -> Agent:
@@ -173,6 +175,7 @@ class Experiment:
         trainer = self._build_trainer(None, [self.cli.config_init.evaluation])
         agent = load_agent(self.source, trainer.strategy.root_device, self._trust)
         self.data.fit_to(agent.spaces)
+        self.data.simulators.run_steps = steps_at(read_checkpoint(self.source))
         (figures,) = getattr(trainer, command)(agent, self.data, verbose=False)
         show_table(("metric", "value"), figures.items())
 
@@ -203,6 +206,7 @@ class Experiment:
             if not self._saved:
                 refuse_misfits(changed := self._changes(origin), origin)
             before = earlier_settings(changed, phase)
+            self._tracker_ids = checkpoint.get("tracker_ids", {}) if start else {}
             self.data.fit_to(ChainSpaces.from_dict(checkpoint["agent"]))
         self.data.setup("fit")
         # Past this point, every rank has read the folder as it was.
@@ -254,7 +258,9 @@ class Experiment:
         start = self._ranks.gather(start)[0]
         say(f"Run folder: {folder.path}" + (f" (continuing from {start})" if start else ""))
         try:
-            trainer.fit(self.agent, datamodule=self.data, ckpt_path=start)
+            with tracked(trainer, folder.path, self._recorder.method, self._tracker_ids) as ids:
+                self._recorder.tracker_ids = ids
+                trainer.fit(self.agent, datamodule=self.data, ckpt_path=start)
         except MisconfigurationException as error:
             raise InputError(f"Bad trainer settings: {error}") from None
         except SystemExit as stop:

@@ -101,3 +101,9 @@ def import_class(path: str, needs: str) -> Any:
     if not (isinstance(kind, type) and hasattr(kind, needs)):
         raise InputError(f"The checkpoint names {path}, which is no agent or policy.")
     return kind
+
+
+def steps_at(checkpoint: dict[str, Any]) -> int:
+    """The run's step count, or 0 if the checkpoint has weights alone."""
+    states = (x for x in checkpoint.values() if isinstance(x, dict) and "replay" in x)
+    return next((state["progress"]["env_steps"] for state in states), 0)

@@ -64,3 +64,10 @@ def stability(rows: Sequence[Row], task: str, bar: float | None) -> float | None
         return None
     later = [row["returns"] for row in rows if row["phase"] > own and task in row["returns"]]
     return fmean(returns[task] >= bar for returns in later) if later else None
+
+
+def share_below(rows: Sequence[Row], task: str, bar: float | None, during: str) -> float | None:
+    """Of the rounds that train another task after this one, the share with this below its bar."""
+    own = next((row["phase"] for row in rows if row["task"] == task), None)
+    rounds = [row for row in rows if row["task"] == during or row["phase"] == own]
+    return None if (held := stability(rounds, task, bar)) is None else 1 - held

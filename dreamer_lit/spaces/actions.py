@@ -133,6 +133,23 @@ class ActionAdapter:
             value = (start * (1 - share) + end * share).clip(self.low, self.high)
         return value.astype(self.dtype).reshape(self.shape)
 
+    def from_env(self, action: Any) -> np.ndarray:
+        """The inverse of `to_env`. A continuous action beyond its range is clipped."""
+        vector = np.zeros(self.size, np.float32)
+        for key, part, places in zip(self.keys, self.parts, self.part_places, strict=True):
+            vector[places] = part.from_env(action[key])
+        if self.parts:
+            return vector
+        value = np.ravel(action).astype(np.float64)
+        if self.kind == "continuous" and np.isfinite(value).all():
+            start, end = self.bounds
+            vector[:] = (2 * (value - start) / np.maximum(end - start, 1e-300) - 1).clip(-1, 1)
+        elif self.discrete and ((self.low <= value) & (value <= self.high)).all():
+            vector[[place.start for place in self.components] + (value - self.low).astype(int)] = 1
+        else:
+            raise InputError(f"the action {action} is not in the task's space.")
+        return vector
+
     @cached_property
     def _leaves(self) -> list[tuple["ActionAdapter", np.ndarray]]:
         """Each innermost part and where its vector lies, in the order of `spaces.flatten`."""

@@ -155,6 +155,11 @@ class View:
         own = self.own.actions
         return own.to_env(action if own.size == len(action) else action[self.places])
 
+    def from_env(self, action: Any) -> np.ndarray:
+        vector = np.zeros(self.actions.size, np.float32)
+        vector[self.places] = self.own.actions.from_env(action)
+        return vector
+
     def describe(self) -> str:
         own = self.own.observations
         fields = tuple(source for source in self.sources if isinstance(source, Field))

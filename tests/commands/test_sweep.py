@@ -1,5 +1,6 @@
 """Studies, in local processes and on a real Slurm. .ci/slurm starts one."""
 
+import json
 import os
 import subprocess
 import threading
@@ -90,6 +91,37 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
     study(tmp_path, {"a": [transfer_from("seed{seed}/last.ckpt")]}, [3, 4])
     _, jobs = read_study(tmp_path / "study.yaml", None)
     assert ["seed3/last" in str(job.settings) for job in jobs] == [True, False]
+
+
+def gridded(tmp_path, **content):
+    (path := tmp_path / "study.yaml").write_text(json.dumps({"seeds": [1]} | content))
+    return path
+
+
+def test_a_grid_gives_each_arm_every_combination(tmp_path):
+    grid = {"model.behaviour.entropy": [1e-3, 0.01], "config": ["arrow", "fifo"]}
+    path = gridded(tmp_path, grid=grid, arms={"short": [{"model.behaviour.horizon": 3}]})
+    found = {job.name: job.settings for job in read_study(path, None)[1]}
+    names = [f"short+entropy_{x}+{y}/seed1" for x in (0.001, 0.01) for y in ("arrow", "fifo")]
+    assert list(found) == names
+    behaviour = (last := found[names[-1]])["model"]["init_args"]["behaviour"]
+    assert (behaviour["entropy"], behaviour["horizon"]) == (0.01, 3)
+    assert last["data"]["retention"]["class_path"].endswith(".Fifo")
+    (job,) = read_study(gridded(tmp_path, grid={"data.batch_size": [7]}), None)[1]
+    assert (job.name, job.settings["data"]["batches"]["batch_size"]) == ("batch_size_7/seed1", 7)
+
+
+@pytest.mark.parametrize(
+    "grid, cause",
+    [
+        ({"data.batch_size": 7}, "a list of its values"),
+        ({"data.batch_size": [7, 7]}, "two arms would be named 'batch_size_7'"),
+        ({"data.batch_sise": [7]}, "batch_size"),
+        ({name: list(range(11)) for name in "abc"}, "1,331 points"),
+    ],
+)
+def test_a_bad_grid_is_refused(tmp_path, capsys, grid, cause):
+    assert cause in refusal(capsys, ["sweep", gridded(tmp_path, grid=grid)])
 
 
 # Settings that a study's runs do not state, and that do nothing on its tasks.

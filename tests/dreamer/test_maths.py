@@ -163,7 +163,7 @@ def test_a_dream_draws_one_whole_outcome():
 def test_return_scale_is_the_running_range_and_at_least_one():
     scale = ReturnScale(0.5)
     assert [scale(torch.arange(101.0)[:, None]).item() for _ in range(2)] == approx([45, 67.5])
-    assert ReturnScale(0.5)(torch.linspace(0, 1, 50)).item() == 1
+    assert ReturnScale(0.5)(torch.linspace(0, 1, 50)[:, None]).item() == 1
 
 
 @pytest.mark.parametrize("temperature, share", [(1.0, 0.725), (0.5, 0.896)])

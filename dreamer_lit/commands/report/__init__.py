@@ -4,10 +4,18 @@ from pathlib import Path
 
 from dreamer_lit.commands.report import latex, spreadsheet
 from dreamer_lit.commands.report.ceiling import ceiling_among, ceiling_from
-from dreamer_lit.commands.report.comparison import group
+from dreamer_lit.commands.report.comparison import arms_of, chosen_names, group
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.curves import Curves
 from dreamer_lit.commands.report.headline import headlines
-from dreamer_lit.commands.report.output import LATEX, SCORES, TABLE, require_room, write_report
+from dreamer_lit.commands.report.output import (
+    CURVES,
+    LATEX,
+    SCORES,
+    TABLE,
+    require_room,
+    write_report,
+)
 from dreamer_lit.commands.report.page import page_files
 from dreamer_lit.commands.report.runs import Run, find_runs
 from dreamer_lit.errors import InputError
@@ -20,6 +28,7 @@ def report(
     out: str = "report",
     single_task: str | None = None,
     animations: bool = True,
+    arms: list[str] | dict[str, str] | None = None,
 ) -> None:
     """Write index.html, tables as CSV and LaTeX, and figures for some runs, finished or not.
 
@@ -29,13 +38,18 @@ def report(
         single_task: A folder of runs on one task each, for forward transfer and ARROW's normalised
             scores. By default, any such runs among the others serve.
         animations: Show the agent and its dreams, for one run of each method that has checkpoints.
+        arms: The arms to show, in order: a list of their names, or a mapping to new ones.
     """
     with trusting("built in"):
-        write(run_dirs, out, single_task, animations)
+        write(run_dirs, out, single_task, animations, arms)
 
 
 def write(
-    run_dirs: list[str], out: str, single_task: str | None = None, animations: bool = True
+    run_dirs: list[str],
+    out: str,
+    single_task: str | None = None,
+    animations: bool = True,
+    arms: list[str] | dict[str, str] | None = None,
 ) -> None:
     """`report`, for a command that has trained these runs, and so has run their code already."""
     if not run_dirs:
@@ -44,13 +58,26 @@ def write(
     references = find_runs([single_task] if single_task else [])
     require_room(folder)
     scores = _sections(runs, references)
-    chains = [headlines(each) for each in scores]
+    by_arm = arms_of(runs)
+    if arms is not None:
+        names = chosen_names(arms, [each.comparison for each in scores])
+        scores = [
+            ContinualScores(kept, each.ceiling)
+            for each in scores
+            if (kept := each.comparison.renamed(names)).arms
+        ]
+        by_arm = {}
+        for arm, alike in (pair for each in scores for pair in each.comparison.arms.items()):
+            by_arm.setdefault(arm, []).extend(alike)
+        runs = [run for alike in by_arm.values() for run in alike]
+    chains, curves = list(map(headlines, scores)), list(map(Curves, scores))
     texts = {
-        TABLE: spreadsheet.results_table(runs),
+        TABLE: spreadsheet.results_table(by_arm),
+        CURVES: spreadsheet.curves_table(curves),
         SCORES: spreadsheet.scores_table(chains),
         LATEX: latex.scores_tables(chains),
     }
-    files = page_files(runs, scores, chains, animations)
+    files = page_files(runs, scores, chains, curves, animations)
     write_report(folder, files | {name: text.encode() for name, text in texts.items()})
     say(f"Report: {folder / 'index.html'}")
 

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations, count
 from statistics import fmean
 
 from dreamer_lit.commands.report.runs import Run
+from dreamer_lit.errors import InputError, suggestion
 from dreamer_lit.identity import Identity, differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
@@ -50,6 +51,11 @@ class Comparison:
     def score_name(self) -> str:
         name = f"fresh {self.unit}" if self.uses_fresh else "final retention"
         return name if self.complete else f"{name.replace('final', 'latest')} so far"
+
+    def renamed(self, names: dict[str, str]) -> "Comparison":
+        """With only these arms, in this order."""
+        arms = {new: self.arms[old] for old, new in names.items() if old in self.arms}
+        return replace(self, arms=arms)
 
     def score(self, run: Run, task: str) -> float | None:
         return run.fresh.get(task) if self.uses_fresh else run.final_retention(task)
@@ -104,6 +110,21 @@ def group(runs: Sequence[Run]) -> list[Comparison]:
         title += "" if first.complete else ": not finished"
         comparisons.append(Comparison(first.tasks, arms_of(alike), title, first.complete))
     return sorted(comparisons, key=lambda comparison: not comparison.complete)
+
+
+def chosen_names(
+    arms: list[str] | dict[str, str], comparisons: Sequence[Comparison]
+) -> dict[str, str]:
+    """From each arm that the user chose to the name that it is shown by."""
+    names = arms if isinstance(arms, dict) else {arm: arm for arm in arms}
+    known = list(dict.fromkeys(arm for each in comparisons for arm in each.arms))
+    for arm in names:
+        if arm not in known:
+            hint = suggestion(arm, known) or f" They are {', '.join(known)}."
+            raise InputError(f"No arm is named {arm!r}.{hint}")
+    if not names or len(set(names.values())) < len(names):
+        raise InputError("--arms must give one arm or more, each with a name of its own.")
+    return names
 
 
 def arms_of(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -95,8 +95,11 @@ class ContinualScores:
         )
         return returns if self.anchors is None else normalise(returns, *self.anchors[:2])
 
+    def mean_score(self, row: Row) -> float:
+        """Over the tasks. One that was not evaluated yet counts as 0."""
+        return self._scores(row).nan_to_num().mean().item()
+
     def _median_curve(self, runs: Sequence[Run]) -> tuple[Tensor, Tensor] | None:
-        """Of the mean over tasks. A task that was not evaluated yet counts as 0."""
         evaluated = [run.evaluations for run in runs if run.evaluations]
         if not evaluated:
             return None
@@ -105,7 +108,7 @@ class ContinualScores:
             np.interp(
                 steps,
                 [row["env_steps"] for row in rows],
-                [self._scores(row).nan_to_num().mean().item() for row in rows],
+                list(map(self.mean_score, rows)),
             )
             for rows in evaluated
         ]

@@ -20,6 +20,7 @@ from matplotlib.ticker import EngFormatter
 from dreamer_lit.commands import recover
 from dreamer_lit.commands.report.ceiling import Ceiling
 from dreamer_lit.commands.report.comparison import Comparison, short_name
+from dreamer_lit.commands.report.curves import Curve, Curves
 from dreamer_lit.commands.report.fonts import fonts_for
 from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.terminal import number
@@ -30,6 +31,7 @@ COLOURS = (
     *("#B8A900", "#882255", "#99DDBB", "#663300"),
 )
 WIDTH = 9.0
+AXES = {"env_steps": "environment steps", "updates": "updates"}
 MOST_NUMBERS = 32  # in a row of a matrix; more could not be read
 STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a dollar
@@ -93,14 +95,26 @@ def _panels(count: int, height: float, columns: int = 2) -> tuple[Figure, list[A
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _legend(figure: Figure, names: Sequence[str]) -> None:
-    handles = [Line2D([], [], color=colour(index), linewidth=4) for index in range(len(names))]
-    labels = [f" {_label(name, 32)}" for name in names]  # a leading underscore would hide a label
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(4, len(names)))
+def _legend(figure: Figure, labels: Sequence[str]) -> None:
+    handles = [Line2D([], [], color=colour(index), linewidth=4) for index in range(len(labels))]
+    labels = [f" {label}" for label in labels]  # a leading underscore would hide one
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(4, len(labels)))
 
 
-def _boundaries(run: Run) -> tuple[int, ...]:
-    return tuple(row["env_steps"] for row in run.phase_ends()[:-1])
+def _arm_labels(comparison: Comparison, width: int = 32) -> list[str]:
+    arms = comparison.arms.items()
+    return [_label(arm, width) + " (one seed)" * (len(runs) == 1) for arm, runs in arms]
+
+
+def _share_scores(comparison: Comparison, panels: Sequence[Axes]) -> None:
+    """One axis for all tasks if they are rates, have one bar, or span about the same range."""
+    lows, highs = np.array([axes.get_ylim() for axes in panels]).T
+    bars = set(comparison.runs[0].bars.values())
+    are_alike = highs.max() - lows.min() <= 2 * (highs - lows).min()
+    if are_alike or comparison.unit == "success rate" or (len(bars) == 1 and None not in bars):
+        for axes in panels:
+            axes.set_ylim(lows.min(), highs.max())
+            axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
 
 
 def _task_panels(comparison: Comparison, height: float, columns: int) -> tuple[Figure, list[Axes]]:
@@ -110,32 +124,45 @@ def _task_panels(comparison: Comparison, height: float, columns: int) -> tuple[F
         axes.set_title(_label(task, 96 // min(columns, len(panels))))
         if (bar := comparison.runs[0].bars[task]) is not None:
             axes.axhline(bar, color="#555555", linewidth=0.7, linestyle="--", zorder=3)
-    _legend(figure, list(comparison.arms))
+    _legend(figure, _arm_labels(comparison))
     return figure, panels
 
 
-def learning_curves(comparison: Comparison, ceiling: Ceiling) -> Figure:
+def mean_curves(curves: Curves) -> Figure:
+    """The mean score over the tasks, with each phase's task named above it."""
+    figure, (axes,) = _panels(1, 3.2)
+    _draw_arms(axes, curves, curves.overall)
+    ends = curves.shared_ends or []
+    steps = np.array([0, *(row[curves.axis] for row in ends)])
+    if len(ends) > 1:
+        names = axes.secondary_xaxis("top")
+        labels = [_label(row["task"], max(8, 110 // len(ends))) for row in ends]
+        style: Any = {"rotation": 90 * (len(ends) > 10), "size": 7 if len(ends) > 6 else 8}
+        names.set_xticks((steps[1:] + steps[:-1]) / 2, labels, **style)
+        names.tick_params(length=0)
+        names.spines["top"].set_visible(False)
+    axes.set(xlabel=AXES[curves.axis], ylabel=curves.overall_unit, xlim=(0, None))
+    _legend(figure, _arm_labels(curves.comparison))
+    return figure
+
+
+def learning_curves(curves: Curves, ceiling: Ceiling) -> Figure:
     """Every arm on one panel for each task."""
+    comparison, ends = curves.comparison, curves.shared_ends or []
     figure, panels = _task_panels(comparison, 2.1, 2 if len(comparison.tasks) <= 8 else 3)
-    first = comparison.runs[0]
-    is_shared = len({_boundaries(run) for run in comparison.runs}) == 1
-    ends = first.phase_ends() if is_shared and _boundaries(first) else []
-    steps = [0, *(row["env_steps"] for row in ends)]
+    steps = [0, *(row[curves.axis] for row in ends)]
     for task, axes in zip(comparison.tasks, panels, strict=True):
-        for index, runs in enumerate(comparison.arms.values()):
-            _band(axes, runs, task, colour(index), marks_ends=not is_shared)
-        style: Any = {"color": "#bbbbbb", "linewidth": 0.6, "zorder": 0}
-        axes.vlines(steps[1:], 0, 1, transform=axes.get_xaxis_transform(), **style)
+        _draw_arms(axes, curves, curves.by_task[task])
         for row, start in zip(ends, steps, strict=False):
-            if row["task"] == task:
-                axes.axvspan(start, row["env_steps"], color="#ececec", zorder=-1)
-        for run in ceiling.get(task, ()) if is_shared else ():
-            _from_its_phase(axes, run, task, first)
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            if row["task"] == task and len(ends) > 1:
+                axes.axvspan(start, row[curves.axis], color="#ececec", zorder=-1)
+        for run in ceiling.get(task, ()) if ends and curves.axis == "env_steps" else ():
+            _from_its_phase(axes, run, task, comparison.runs[0])
     limits = [limit for axes in panels for limit in axes.get_xlim()]
     for axes in panels:  # `sharex` would take time with the square of their number
         axes.set_xlim(min(limits), max(limits))
-    figure.supxlabel("environment steps", fontsize=9)
+    _share_scores(comparison, panels)
+    figure.supxlabel(AXES[curves.axis], fontsize=9)
     figure.supylabel(comparison.unit, fontsize=9)
     return figure
 
@@ -148,23 +175,22 @@ def _from_its_phase(axes: Axes, alone: Run, task: str, chain: Run) -> None:
     axes.plot(*zip(*points, strict=True), ":", color="black", linewidth=1.2)
 
 
-def _band(axes: Axes, runs: Sequence[Run], task: str, ink: str, marks_ends: bool) -> None:
-    points = (
-        [(row["env_steps"], row["returns"][task]) for row in run.rows if task in row["returns"]]
-        for run in runs
-    )
-    curves = [np.array(each).T for each in points if each]
-    if not curves:
-        return
-    steps = np.unique(np.concatenate([own for own, _ in curves]))
-    steps = steps[steps >= max(own[0] for own, _ in curves)]
-    returns = np.array([np.interp(steps, *curve) for curve in curves])
-    mean = returns.mean(0)
-    axes.fill_between(steps, returns.min(0), returns.max(0), color=ink, alpha=0.15, linewidth=0)
-    axes.plot(steps, mean, "-" if len(steps) > 1 else "s", color=ink, linewidth=1.2)
-    if marks_ends:
-        ends = [np.mean(each) for each in zip(*map(_boundaries, runs), strict=False)]
-        axes.plot(ends, np.interp(ends, steps, mean), "o", color=ink, ms=4, mec="k")
+def _draw_arms(axes: Axes, curves: Curves, by_arm: dict[str, Curve]) -> None:
+    """Boundaries are lines if all runs share them, and else a dot at each arm's mean."""
+    shared = curves.shared_ends
+    for index, (arm, runs) in enumerate(curves.comparison.arms.items()):
+        if arm not in by_arm:
+            continue
+        (steps, mean, low, high, _), ink = by_arm[arm], colour(index)
+        axes.fill_between(steps, low, high, color=ink, alpha=0.15, linewidth=0)
+        axes.plot(steps, mean, "-" if len(steps) > 1 else "s", color=ink, linewidth=1.2)
+        if shared is None:
+            ends = [np.mean(each) for each in zip(*map(curves.boundaries, runs), strict=False)]
+            axes.plot(ends, np.interp(ends, steps, mean), "o", color=ink, ms=4, mec="k")
+    lines = [row[curves.axis] for row in (shared or [])[:-1]]
+    style: Any = {"color": "#bbbbbb", "linewidth": 0.6, "zorder": 0}
+    axes.vlines(lines, 0, 1, transform=axes.get_xaxis_transform(), **style)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def retention(comparison: Comparison) -> Figure:
@@ -177,6 +203,7 @@ def retention(comparison: Comparison) -> Figure:
                 spread = np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1]
                 axes.plot(index + spread, scores, "o", color="black", markersize=2.5)
         axes.set(xticks=[], xlim=(-0.8, len(comparison.arms) - 0.2))
+    _share_scores(comparison, panels)
     figure.supylabel(comparison.score_name, fontsize=9)
     return figure
 
@@ -193,11 +220,9 @@ def phase_matrix(comparison: Comparison) -> Figure:
         ends = [f"{low:.3g}", f"{low + span:.3g}"]
     wide = max(table.shape[1] for table in tables.values()) > 6
     figure, panels = _panels(len(tables), 0.7 + 0.3 * len(comparison.tasks), 1 if wide else 2)
-    for (arm, table), axes in zip(tables.items(), panels, strict=True):
+    for arm, table, axes in zip(_arm_labels(comparison, 50), tables.values(), panels, strict=True):
         shade = (table - low) / span
         image = axes.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        scale = figure.colorbar(image, ax=axes, ticks=[0, 1], label=comparison.unit)
-        scale.ax.set_yticklabels(ends)
         known = ~np.ma.getmaskarray(table) & (table.shape[1] <= MOST_NUMBERS)
         for task, phase in zip(*np.nonzero(known), strict=True):
             value, ink = table[task, phase], "white" if shade[task, phase] > 0.6 else "black"
@@ -208,7 +233,10 @@ def phase_matrix(comparison: Comparison) -> Figure:
             )
         axes.set_yticks(range(len(table)), [_label(task, 26) for task in comparison.tasks])
         phases = range(0, table.shape[1], math.ceil(table.shape[1] / MOST_NUMBERS))
-        axes.set(title=_label(arm, 50), xticks=phases, xlabel="after phase")
+        axes.set(title=arm, xticks=phases, xlabel="after phase")
+    shape: Any = {"shrink": min(1, 3 / figure.get_figheight()), "fraction": 0.03, "pad": 0.02}
+    scale = figure.colorbar(image, ax=panels, ticks=[0, 1], label=comparison.unit, **shape)
+    scale.ax.set_yticklabels(ends)
     return figure
 
 
@@ -238,7 +266,7 @@ def prediction_maps(maps: dict[str, list[list[list[float | None]]]]) -> Figure:
                 title=f"after phase {phase}",
                 ylabel="" if phase else _label(arm),
             )
-    figure.colorbar(image, ax=figure.axes, label="-ln of the one-step error")
+    figure.colorbar(image, ax=figure.axes, label="-ln of the one-step error (one seed)")
     return figure
 
 
@@ -263,5 +291,5 @@ def races(runs: Sequence[Run]) -> Figure:
             xlabel="updates",
             ylabel="return",
         )
-    _legend(figure, teachers)
+    _legend(figure, [f"{_label(teacher, 32)} (one seed)" for teacher in teachers])
     return figure

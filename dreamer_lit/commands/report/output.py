@@ -13,11 +13,12 @@ from dreamer_lit.runs.folder import read_json, require_reachable
 
 MANIFEST = ".dreamer-lit-report.json"  # each file's digests: two while it is being replaced
 PAGE, TABLE, SCORES, LATEX = "index.html", "results.csv", "scores.csv", "scores.tex"
+CURVES = "curves.csv"
 Files = dict[str, bytes]  # by path within the report's folder
 
 
 def require_room(
-    folder: Path, names: Iterable[str] = (PAGE, TABLE, SCORES, LATEX)
+    folder: Path, names: Iterable[str] = (PAGE, TABLE, SCORES, LATEX, CURVES)
 ) -> dict[str, list[str]]:
     """Refuse to replace anyone else's file. Returns the digests of the earlier report's."""
     written = _earlier_report(folder)

@@ -12,6 +12,7 @@ from dreamer_lit.commands.report.animations import animations_of
 from dreamer_lit.commands.report.ceiling import Ceiling
 from dreamer_lit.commands.report.comparison import Comparison, short_name
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.curves import Curves
 from dreamer_lit.commands.report.headline import Headline
 from dreamer_lit.commands.report.output import PAGE, Files
 from dreamer_lit.commands.report.runs import Run
@@ -24,9 +25,10 @@ def page_files(
     runs: Sequence[Run],
     scores: Sequence[ContinualScores],
     headlines: Sequence[Sequence[Headline]],
+    curves: Sequence[Curves],
     animate: bool,
 ) -> Files:
-    """`scores` and `headlines` have an entry for each section."""
+    """`scores`, `headlines` and `curves` have an entry for each section."""
     files: Files = {}
     sections = []
     for number, (continual, headline) in enumerate(zip(scores, headlines, strict=True), 1):
@@ -35,7 +37,7 @@ def page_files(
         with figures.figure_style(
             **names, run=[x.name for x in comparison.runs if "recover" in x.diagnoses]
         ) as stand_ins:
-            drawn = _figures(comparison, continual.ceiling, files, suffix)
+            drawn = _figures(curves[number - 1], continual.ceiling, files, suffix)
         sections.append(
             {
                 "title": comparison.title,
@@ -50,6 +52,7 @@ def page_files(
                 "areas": tables.learning_areas(comparison, continual.ceiling),
                 "room_errors": rooms.errors(comparison),
                 "rooms": rooms.accuracy(comparison),
+                "lapses": tables.lapses(comparison),
                 "paired": tables.paired(comparison),
                 "outcomes": tables.outcomes(comparison),
                 "continual": tables.continual(continual),
@@ -79,10 +82,12 @@ def _embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _figures(comparison: Comparison, ceiling: Ceiling, files: Files, suffix: str) -> dict[str, str]:
+def _figures(curves: Curves, ceiling: Ceiling, files: Files, suffix: str) -> dict[str, str]:
+    comparison = curves.comparison
     drawn = {
+        "mean": figures.mean_curves(curves),
         "retention": figures.retention(comparison),
-        "curves": figures.learning_curves(comparison, ceiling),
+        "curves": figures.learning_curves(curves, ceiling),
         "matrix": figures.phase_matrix(comparison),
     }
     firsts = {arm: runs[0].rows for arm, runs in comparison.arms.items()}

@@ -50,7 +50,7 @@ class Run:
         return {
             key: value
             for key, value in self.identity.items()
-            if key.startswith(TASKS) and not key.endswith("].reward_scale")
+            if key.startswith(TASKS) and not key.endswith(("].reward_scale", "].dataset"))
         }
 
     def repeats(self, other: "Run") -> bool:

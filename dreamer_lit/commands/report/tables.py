@@ -1,6 +1,7 @@
 """A report's tables, as plain text cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from math import isnan, nan
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from dreamer_lit.commands.report.runs import Run
 from dreamer_lit.identity import differences, in_words
 from dreamer_lit.metrics import intervals
 from dreamer_lit.metrics.intervals import Estimate
-from dreamer_lit.runs.scores import learning_area
+from dreamer_lit.runs.scores import learning_area, share_below
 from dreamer_lit.terminal import cell, number
 
 MOST_COLUMNS, MOST_COLUMNS_OF_WORDS = 12, 6
@@ -212,6 +213,22 @@ def outcomes(comparison: Comparison) -> Table:
     note = f"{STABILITY} Minutes are the mean and range of the finished runs. "
     note += "What is kept is the last checkpoint and its replay, on disk."
     return table("Passes and time", columns, rows, note)
+
+
+def lapses(comparison: Comparison) -> Table:
+    rows = []
+    for arm, runs in comparison.arms.items():
+        for earlier, later in pairwise(comparison.tasks):
+            shares = [share_below(run.rows, earlier, run.bars[earlier], later) for run in runs]
+            if known := [100 * share for share in shares if share is not None]:
+                ends = [[x for x in run.evaluations if x["task"] == later][-1:] for run in runs]
+                reached = _mean([row["returns"][later] for end in ends for row in end])
+                by_run = ", ".join(f"{share:.0f}" for share in known)
+                pair = map(short_name, (earlier, later))
+                rows.append([arm, *pair, f"{fmean(known):.0f}\n{by_run}", reached])
+    columns = ("method", "task", "next task", "rounds below the bar, %", "the next task's score")
+    note = "During the next task's phase. Each run's share is under the mean. The score is at that "
+    return table("Lapses", columns, rows, f"{note}phase's end.")
 
 
 def _with_range(values: Sequence[float]) -> str | None:
