@@ -22,8 +22,9 @@ lint: .venv/everything
 	cd $(JOINED) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
 	cd $(JOINED) && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-gpu: .venv/everything  ## the GPU tests, the speed benchmark and a short `paper` run, in 8 minutes
-	$(BIN)/python benchmarks/gpu_check.py
+# It builds no environment: .venv serves if there is one, and else PYTHON must have torch.
+gpu:  ## the GPU tests, the speed benchmark and a short `paper` run, in 8 minutes
+	PYTHONPATH=$(CURDIR):$$PYTHONPATH $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py
 
 STUDIES ?= base rooms transfer pets pets_transfer walker walker_transfer
 drago: .venv/everything  ## DRAGO's studies and their figures, in runs/drago; run it again to resume

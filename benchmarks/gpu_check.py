@@ -6,23 +6,30 @@ Each step is stopped at its share of the time. The figures go to benchmarks/resu
 """
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from dreamer_lit.runs.atomic import json_text, write_atomically
 from dreamer_lit.runs.folder import RunFolder
+from dreamer_lit.signals import stopping_on_sigterm
 
 ROOT = Path(__file__).parent.parent
 SECONDS = {"tests": 220, "speed": 150, "paper": 90}
 PAPER = [
     "--config=paper",
     "--trainer.precision=bf16-mixed",
+    "--model.cuda_graphs=true",
     "--data.tasks=[DoorKey-5x5, LavaGapS5]",
     "--data.pretrain_updates=20",
     "--data.steps_per_round=120",
@@ -35,34 +42,55 @@ PAPER = [
 
 
 def step(name: str, *arguments: str) -> dict[str, Any]:
+    """It runs in a process group of its own, so that its workers end with it."""
     began, command = time.monotonic(), [sys.executable, *arguments]
-    try:
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=SECONDS[name])
-        status, output = done.returncode, done.stdout + done.stderr * bool(done.returncode)
-    except subprocess.TimeoutExpired as late:
-        status, output = None, (late.stdout or b"") + b"\nIt ran out of time."
-    print(text := output.decode(errors="replace").strip(), flush=True)
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(command, cwd=ROOT, stdout=log, start_new_session=True)
+        try:
+            status = process.wait(SECONDS[name])
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(0)
+        text = log.read().strip() + "\nIt ran out of time." * (status is None)
+    print(text, flush=True)
     seconds = round(time.monotonic() - began)
     return {"passed": status == 0, "seconds": seconds, "last_line": text.rpartition("\n")[2]}
+
+
+def tests() -> dict[str, Any]:
+    workers = ["-n4"] if find_spec("xdist") else []
+    return step("tests", "-m", "pytest", "-q", *workers, "tests/agents/test_gpu.py")
+
+
+def speed() -> dict[str, Any]:
+    given = ("benchmarks/update_speed.py", "--size=paper", "--device=cuda", "--peer-modes")
+    if (result := step("speed", *given))["passed"]:
+        timings = json.loads(result.pop("last_line"))["results"]
+        result |= timings | {"passed": all("real" in each for each in timings.values())}
+    return result
+
+
+def paper() -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        result = step("paper", "-m", "dreamer_lit", "fit", *PAPER, f"--run_dir={folder}")
+        return result | {"summary": RunFolder(folder).read_summary()}
 
 
 def main() -> None:
     if not torch.cuda.is_available():
         raise SystemExit("torch sees no CUDA device.")
-    speed = ("benchmarks/update_speed.py", "--size=paper", "--device=cuda", "--peer-modes")
-    results = {"tests": step("tests", "-m", "pytest", "-q", "-n4", "tests/agents/test_gpu.py")}
-    results["speed"] = step("speed", *speed)
-    if results["speed"]["passed"]:
-        timings = json.loads(results["speed"].pop("last_line"))["results"]
-        results["speed"] |= timings | {"passed": all("real" in t for t in timings.values())}
-    with tempfile.TemporaryDirectory() as folder:
-        results["paper"] = step("paper", "-m", "dreamer_lit", "fit", *PAPER, f"--run_dir={folder}")
-        results["paper"]["summary"] = RunFolder(folder).read_summary()
-    card = torch.cuda.get_device_name()
+    card, results = torch.cuda.get_device_name(), {}
     path = ROOT / "benchmarks" / "results" / "gpu" / f"{re.sub('[^A-Za-z0-9]+', '_', card)}.json"
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"card": card, "torch": torch.__version__} | results, indent=2))
-    print(f"Wrote {path}")
+    with stopping_on_sigterm():
+        for check in (tests, speed, paper):
+            results[check.__name__] = check()
+            write_atomically(path, json_text({"card": card, "torch": torch.__version__} | results))
+            print(f"Wrote {path}", flush=True)
     raise SystemExit(not all(result["passed"] for result in results.values()))
 
 

@@ -9,9 +9,7 @@ from gymnasium import spaces
 from update_timing import Arrays, time_updates
 
 from dreamer_lit import Batch, Dreamer
-from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.configuration.trainer import tune_torch
-from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.process import keep_freed_memory
 from dreamer_lit.settings import Architecture, BehaviourSettings
 from dreamer_lit.spaces import ActionAdapter, ObservationAdapter
@@ -32,13 +30,16 @@ size = Architecture(
     bin_limit=20.0,
     bin_power=1.0,
     prior_modes=1,
+    reward_by_ending=False,
+    recall_rows=0,
 )
+compiles = job.get("compile", False)
 # SheepRL's horizon of 15 counts steps; ours counts states, the start included.
-agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16))
+agent = Dreamer(size, behaviour=BehaviourSettings(starts=None, horizon=16), compile=compiles)
 pixels = ObservationAdapter.from_space(spaces.Box(0, 255, (64, 64, 3), np.uint8))
 agent.build(pixels, ActionAdapter.from_space(spaces.Discrete(7))).to(job["device"])
 agent.configure_optimizers()
-run = GraphedUpdate(agent, CompiledUpdate(agent)) if job.get("compile") else agent.update
+agent.on_train_start()
 
 
 def prepare(arrays: Arrays) -> Batch:
@@ -53,7 +54,7 @@ def prepare(arrays: Arrays) -> Batch:
 
 def update(batch: Batch) -> None:
     with torch.autocast(agent.device.type, torch.bfloat16, enabled=job.get("bf16", False)):
-        run(batch)
+        agent.run_update(batch)
 
 
 time_updates(job, prepare, update, sum(p.numel() for p in agent.parameters() if p.requires_grad))

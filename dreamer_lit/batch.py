@@ -129,5 +129,5 @@ class Batch(NamedTuple):
             return tensor.to(device)
 
         frames = {key: move(value) for key, value in self.frames.items()}
-        moved = self._with_rows(move, frames=frames, burn_in=None).dense()
+        moved = self._with_rows(move, frames=frames, burn_in=None)
         return moved._replace(burn_in=self.burn_in and self.burn_in.to(device))

@@ -25,6 +25,7 @@ _LEFT_OUT = (
     "threads",
     "report",
     "model.compile",
+    "model.cuda_graphs",
     "data.collection.workers",
     "data.collection.worker_timeout",
     TASKS,

@@ -20,11 +20,9 @@ class Curiosity(Exploration[TDMPC]):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, TDMPC)
-        dynamics = pl_module.dynamics
+        self.dynamics = pl_module.dynamics
+        pl_module.add_reward("curiosity", self.bonus)
 
-        def bonus(steps: Transitions) -> Tensor:
-            return self.weight * dynamics.error(
-                dynamics(steps.state, steps.action), steps.following
-            )
-
-        pl_module.add_reward("curiosity", bonus)
+    def bonus(self, steps: Transitions) -> Tensor:
+        predicted = self.dynamics(steps.state, steps.action)
+        return self.weight * self.dynamics.error(predicted, steps.following)

@@ -67,7 +67,7 @@ class HeadsByTask(HeadKeeper):
                 rng = generator(data.seed, f"{self.part}{data.ranks.own}", data.progress.updates)
                 rows = data.sample_from(earlier, rng).to(agent.device)
                 with agent.precision():
-                    losses = agent.update_model(rows)
+                    losses = agent.graphed_update("model", agent.update_model, rows)
                 agent.loss_log.add({f"earlier_{name}": loss for name, loss in losses.items()})
 
     def on_phase_end(self, agent: Heads, data: ReplayDataModule) -> None:

@@ -104,6 +104,7 @@ class ExportedPolicy(nn.Module):
     def program(self) -> torch.export.ExportedProgram:
         try:
             program = torch.export.export(self, self.example, strict=False)
+            program = program.run_decompositions({})  # torch.vmap cannot batch in-place operations
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"torch.export cannot trace this policy: {cause}") from error

@@ -59,8 +59,7 @@ class Optimising(LightningModule):
         """An optimiser for `optimize`, which reads the clipping norm from it."""
         weights = [weight for weight in part.parameters() if weight.requires_grad]
         group = {"params": weights, "clip": clip}
-        on_gpu = self.device.type == "cuda"
-        return torch.optim.Adam([group], learning_rate, betas, eps, fused=True, capturable=on_gpu)
+        return torch.optim.Adam([group], learning_rate, betas, eps, fused=True)
 
     @contextmanager
     def precision(self) -> Iterator[None]:
@@ -181,7 +180,7 @@ def _clip(weights: list[Tensor], limit: float) -> None:
         return
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
     if not (norm.is_cpu and norm <= limit):  # on a GPU, looking would cost more than scaling
-        nn.utils.clip_grads_with_norm_(weights, limit, norm, foreach=True)
+        nn.utils.clip_grads_with_norm_(weights, limit, norm)
 
 
 def _has_gradients(optimizer: Optimizer) -> bool:

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 def log_figures(agent: LightningModule, figures: dict[str, Any], logger: bool = True) -> None:
     """Log every number of a nested mapping as `outer/inner`, and the means over the tasks."""
     # float32 would round the step axis above 16.7 million.
-    exact = {k: torch.tensor(x, dtype=torch.float64) for k, x in _with_means(figures).items()}
+    widest = torch.float32 if agent.device.type == "mps" else torch.float64
+    exact = {k: torch.tensor(x, dtype=widest) for k, x in _with_means(figures).items()}
     agent.log_dict(exact, logger=None if logger else False, batch_size=1)
 
 

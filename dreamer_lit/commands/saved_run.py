@@ -9,6 +9,7 @@ from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.loading import load_agent, task_place
 from dreamer_lit.agents.parts import Dreams, lack
 from dreamer_lit.callbacks import GeneratedRehearsal
+from dreamer_lit.configuration.trainer import allow_tf32
 from dreamer_lit.datamodules import ReplayDataModule
 from dreamer_lit.datamodules.episodes import MAX_EPISODE_STEPS
 from dreamer_lit.datamodules.layers import tell_run_steps
@@ -82,6 +83,7 @@ class SavedRun:
     def __init__(self, path: str | Path, device: str = "cpu", tasks: Any = None) -> None:
         self.folder, self.checkpoint, self.config = _open(Path(path))
         self.device = device
+        allow_tf32()
         data = self.config["data"]
         # As tuples, these are passed on as they are.
         written = {

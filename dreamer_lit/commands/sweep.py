@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import subprocess
+import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
@@ -25,7 +26,7 @@ from dreamer_lit.experiment import resuming
 from dreamer_lit.runs.folder import RunFolder
 from dreamer_lit.terminal import say
 
-POLL_SECONDS = 10
+POLL_SECONDS, RUNS_ON_A_GPU = 10, 4
 Outcome = tuple[Job, str | None]  # a run, and why it failed if it did
 
 
@@ -40,13 +41,14 @@ def sweep(
     time: int = 240,
     memory: str | None = None,
     requeues: int = 20,
+    per_gpu: int | None = None,
 ) -> None:
     """Run a study's arms and seeds. Finished runs are skipped, and the others resumed.
 
     Args:
         study: The study's YAML file.
         executor: Local processes, or a Slurm job array.
-        workers: Runs at once; by default one for each core or GPU here, and all on Slurm.
+        workers: Runs at once; by default one for each core here, and all on Slurm.
         out: The folder for the runs and the report, instead of the study's own.
         partition: Slurm's partition.
         gpus: GPUs for each Slurm job.
@@ -54,8 +56,9 @@ def sweep(
         time: Minutes for each Slurm job. One that runs out is requeued and resumes.
         memory: Memory for each Slurm job, such as 8G.
         requeues: How often a Slurm job may run out of time. Pre-emptions are not counted.
+        per_gpu: Local runs that share a GPU; by default 4, or as many as `workers` asks for.
     """
-    require_positive(workers=workers, cpus=cpus, time=time)
+    require_positive(workers=workers, cpus=cpus, time=time, per_gpu=per_gpu)
     require_non_negative(gpus=gpus, requeues=requeues)
     folder, jobs = read_study(Path(study), out)
     require_room(folder / "report")
@@ -68,7 +71,11 @@ def sweep(
     ]
     say(f"{folder}: {len(jobs) - len(todo)} skipped as done, {len(todo)} to run.")
     slurm = _Slurm(folder / "slurm.logs", partition, gpus, cpus, time, memory, requeues)
-    outcomes = slurm.run(todo, workers) if executor == "slurm" else _run_here(todo, workers, cpus)
+    outcomes = (
+        slurm.run(todo, workers)
+        if executor == "slurm"
+        else _run_here(todo, workers, cpus, per_gpu or workers or RUNS_ON_A_GPU)
+    )
     failed = []
     for job, fault in outcomes if todo else ():
         ending = "finished" if job.done else "stopped at a trainer limit, unfinished"
@@ -95,43 +102,55 @@ def _fault(job: Job, status: int = 0) -> str | None:
     return lines[-1] if lines else "it wrote nothing"
 
 
-def _run_here(jobs: list[Job], workers: int | None, cpus: int) -> Iterator[Outcome]:
+def _run_here(jobs: list[Job], workers: int | None, cpus: int, per_gpu: int) -> Iterator[Outcome]:
+    """Every run takes a core. One that may use a GPU first waits for a place on one."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     gpus = [visible[i] if visible[0] else str(i) for i in range(torch.cuda.device_count())]
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    count = workers or len(gpus) or max(1, cores // cpus)
-    places: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
-    for worker in range(count):
-        places.put({"CUDA_VISIBLE_DEVICES": gpus[worker % len(gpus)]} if gpus else {})
+    count = workers or max(1, cores // cpus, len(gpus))
+    free_cores, places = threading.Semaphore(count), queue.SimpleQueue[str]()
+    for gpu in (gpus * per_gpu)[:count]:
+        places.put(gpu)
+    pools = {False: ThreadPoolExecutor(count), True: ThreadPoolExecutor(places.qsize() or 1)}
+    stopping = threading.Event()
 
-    def run(job: Job) -> Outcome:
-        place = places.get()
+    def run(job: Job, gpu: str) -> Outcome:
+        own = {"OMP_NUM_THREADS": str(cpus)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpus else {})
+        with free_cores:
+            return job, None if stopping.is_set() else _fault(job, job({**os.environ, **own}))
+
+    def run_on_a_gpu(job: Job) -> Outcome:
+        gpu = places.get()
         try:
-            status = job({**os.environ, "OMP_NUM_THREADS": str(cpus), **place})
-            return job, _fault(job, status)
+            return run(job, gpu)
         finally:
-            places.put(place)
+            places.put(gpu)
 
-    pool = ThreadPoolExecutor(count)
-    with _children_end_with_us(pool):
-        for future in as_completed([pool.submit(run, job) for job in jobs]):
+    with _children_end_with_us(pools.values(), stopping):
+        on_gpus = [job for job in jobs if gpus and job.settings["trainer"]["accelerator"] != "cpu"]
+        futures = [pools[True].submit(run_on_a_gpu, job) for job in on_gpus]
+        futures += [pools[False].submit(run, job, "") for job in jobs if job not in on_gpus]
+        for future in as_completed(futures):
             yield future.result()
 
 
 @contextmanager
-def _children_end_with_us(pool: ThreadPoolExecutor) -> Iterator[None]:
+def _children_end_with_us(
+    pools: Collection[ThreadPoolExecutor], stopping: threading.Event
+) -> Iterator[None]:
     """On Ctrl-C or SIGTERM, start no more runs and stop the ones under way."""
     others = set(psutil.Process().children())
     try:
         yield
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        stopping.set()
         for child in set(psutil.Process().children()) - others:
             with suppress(psutil.NoSuchProcess):
                 child.terminate()
-        pool.shutdown()
+        for pool in pools:
+            pool.shutdown(cancel_futures=True)
 
 
 @dataclass

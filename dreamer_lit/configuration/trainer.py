@@ -48,7 +48,11 @@ def tune_torch(threads: int | None) -> None:
     if threads:
         torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
-    # On a GPU, fp32 matrix products use TF32.
+    allow_tf32()
+
+
+def allow_tf32() -> None:
+    """For fp32 matrix products on a GPU."""
     torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
 
 

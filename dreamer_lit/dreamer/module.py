@@ -1,6 +1,5 @@
 """DreamerV3 as a LightningModule."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -8,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from dreamer_lit.agents.base import Agent
-from dreamer_lit.agents.cuda_graphs import GraphedUpdate
 from dreamer_lit.agents.parts import Part, Predictions
 from dreamer_lit.agents.policy import PolicyState
 from dreamer_lit.batch import Batch, Frames
@@ -36,13 +34,14 @@ class Dreamer(Agent):
         size: Widths and depths of the networks.
         world: How the world model learns.
         behaviour: How the actor and critic learn.
-        compile: On a GPU, compile the recurrent steps and replay each update as a CUDA graph.
+        compile: As `cuda_graphs`, and with the recurrent steps compiled.
         encoder: A class to use in place of the standard one, as are the five that follow.
         decoder: Predicts observations from a state.
         dynamics: The recurrent model.
         prior: Predicts the next latents from the recurrent state.
         actor: Chooses actions.
         critic: Predicts a state's value.
+        cuda_graphs: On a GPU, replay each update, and rehearsal's dreams, as one CUDA graph.
 
     Attributes:
         late_starts: Marks a batch's rows [T, B] from which to dream only if no others are left.
@@ -65,6 +64,7 @@ class Dreamer(Agent):
         prior: MakeHead | None = None,
         actor: MakeActor | None = None,
         critic: MakeHead | None = None,
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__()
         self.size, self.world, self.behaviour = size, world, behaviour
@@ -72,10 +72,10 @@ class Dreamer(Agent):
             Parts._fields, (encoder, decoder, dynamics, prior, actor, critic), strict=True
         )
         self.makers = Parts(**{name: part for name, part in given if part is not None})
-        self.compiles = compile
+        self.compiles, self.wants_graphs = compile, compile or cuda_graphs
         self.late_starts: Callable[[Batch], Tensor] | None = None
         self.largest_reward = 0.0
-        self._graphed: GraphedUpdate | None = None
+        self._compiled: CompiledUpdate | None = None
 
     def build_networks(self) -> None:
         self.world_model, self.actor_critic = self._new_world_model(), self._new_actor_critic()
@@ -140,13 +140,7 @@ class Dreamer(Agent):
 
     def on_train_start(self) -> None:
         super().on_train_start()
-        self._graphed = None
-        if self.compiles and self.ranks.size > 1:
-            warnings.warn("model.compile needs a single device; running eagerly.", stacklevel=1)
-        elif self.compiles and self.device.type == "cuda":
-            self._graphed = GraphedUpdate(self, CompiledUpdate(self))
-        elif self.compiles:
-            warnings.warn("model.compile needs a CUDA device; running eagerly.", stacklevel=1)
+        self._compiled = CompiledUpdate(self) if self.compiles and self._graphs else None
 
     def expect_rewards(self, largest: float) -> None:
         """Have the two-hot bins reach rewards of this size, and their returns."""
@@ -174,7 +168,7 @@ class Dreamer(Agent):
         super().on_train_batch_start(batch, index)
 
     def run_update(self, batch: Batch) -> dict[str, Tensor]:
-        return self._graphed(batch) if self._graphed else self.update(batch)
+        return self.graphed_update("update", self._compiled or self.update, batch, self.late_starts)
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         losses: dict[str, Tensor] = {}

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import ProgressBar
@@ -86,6 +87,7 @@ class Experiment:
             self.source = _path(ckpt_path or verbatim(layers, "ckpt_path"))
             self.folder = RunFolder(run_dir) if run_dir and command == "fit" else None
             self._saved = resuming.saved_config(self.folder) if self.folder else None
+            self._is_device_given = "trainer.accelerator" in written(layers)
             label = self._saved and self._saved.get("method")
             self.cli = FitCLI(
                 self._on_its_past(layers), command, self.callbacks, label or None, True
@@ -162,6 +164,12 @@ class Experiment:
         tune_torch(self.cli.config.threads)
         seed_everything(self.data.seed, verbose=False)
 
+    @property
+    def _names_a_missing_gpu(self) -> bool:
+        """Whether the stored run does, and not the user."""
+        is_gpu = self._settings.accelerator in ("cuda", "gpu")
+        return is_gpu and not (self._is_device_given or torch.cuda.is_available())
+
     def play(self, command: str) -> None:
         """`validate` or `test`."""
         if self.source is None:
@@ -170,6 +178,8 @@ class Experiment:
             raise InputError(f"`{command}` plays the stored agent, so {key} cannot change.")
         self._prepare_process()
         self._settings.enable_progress_bar = False
+        if self._names_a_missing_gpu:
+            self._settings.accelerator, self._settings.devices = "cpu", 1
         if count_processes(self._settings.as_dict()) > 1:
             self._settings.devices = self._settings.num_nodes = 1
         trainer = self._build_trainer(None, [self.cli.config_init.evaluation])

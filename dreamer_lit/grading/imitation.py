@@ -1,10 +1,14 @@
 """The loss of one rehearsal update."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
+from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.parts import Dreams
 from dreamer_lit.batch import Batch
+from dreamer_lit.dreams import Dream
 from dreamer_lit.grading.graders import Grader
 from dreamer_lit.grading.selection import Selection
 from dreamer_lit.networks.actors import Actor
@@ -27,8 +31,13 @@ def best_dreams_loss(
     rival: Actor | None,
 ) -> Tensor:
     """Dream from starts [N, F], grade the dreams, and imitate the ones that are kept."""
-    dream = agent.dream(starts, horizon, selection.siblings, rival)
-    kept = dream.select(selection(grader(dream, agent.discount)))
+
+    def best(starts: Tensor, horizon: int) -> Dream:
+        dream = agent.dream(starts, horizon, selection.siblings, rival)
+        return dream.select(selection(grader(dream, agent.discount)))
+
+    rules = (grader, selection, rival)
+    kept = cast(Agent, agent).graphed("dreams", best, starts, horizon, reads=rules)
     if not weigh_by_survival:
         return imitation_loss(agent, kept.features, kept.action, torch.ones_like(kept.reward))
     # No grade depends on the last action, so it is left out with those after the end.

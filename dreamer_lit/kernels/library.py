@@ -52,9 +52,9 @@ def address(weight: Tensor, *shape: int) -> int:
     return weight.data_ptr()
 
 
-def struct(fields: list[int]) -> Any:
-    """A C struct, or an array of them, whose fields are all longs or pointers."""
-    return (ctypes.c_long * len(fields))(*fields)
+def pointers(addresses: list[int]) -> Any:
+    """A C struct whose fields are all pointers."""
+    return (ctypes.c_void_p * len(addresses))(*addresses)
 
 
 def _as_c(argument: Any) -> Any:

@@ -4,6 +4,7 @@
 layers have one width. The inputs after the first `dense` are mostly zeros.
 """
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from dreamer_lit.kernels.library import address, call, struct
+from dreamer_lit.kernels.library import address, call
 
 
 class Pass(NamedTuple):
@@ -77,13 +78,17 @@ class _Learning(torch.autograd.Function):
         return d_value, None, None, None, *(None if w is None else d for w, d in pairs)
 
 
+class _Layer(ctypes.Structure):
+    _fields_ = (("sizes", ctypes.c_long * 2), ("weights", ctypes.c_void_p * 4))
+
+
 def layer_structs(weights: Sequence[Any], inputs: int) -> Any:
     """mlp.h's array of `Layer`."""
-    fields = []
+    layers = []
     for at in range(0, len(weights), 4):
         weight, bias, gain, shift = weights[at : at + 4]
         outputs = (weight if gain is None else weights[0]).shape[0]
-        fields += [inputs, outputs, address(weight, outputs, inputs)]
-        fields += [0 if part is None else address(part, outputs) for part in (bias, gain, shift)]
+        others = (0 if part is None else address(part, outputs) for part in (bias, gain, shift))
+        layers.append(((inputs, outputs), (address(weight, outputs, inputs), *others)))
         inputs = outputs
-    return struct(fields)
+    return (_Layer * len(layers))(*layers)

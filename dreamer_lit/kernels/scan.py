@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from dreamer_lit.kernels.library import address, call, shaped, struct
+from dreamer_lit.kernels.library import address, call, pointers, shaped
 
 
 class ScanSettings(NamedTuple):
@@ -126,4 +126,4 @@ def weight_struct(weights: Sequence[Tensor], settings: ScanSettings) -> Any:
         shapes += [(outputs, inputs), (outputs,), (outputs,)]
     logits = stoch if settings.modes == 1 else settings.modes * (stoch + 1)
     shapes += [(logits, hidden), (logits,)]
-    return struct([address(w, *shape) for w, shape in zip(weights, shapes, strict=True)])
+    return pointers([address(w, *shape) for w, shape in zip(weights, shapes, strict=True)])

@@ -5,6 +5,7 @@ be far narrower or wider. The element's map then gets a bend: it stays one incre
 the value alone, so it needs no task label, but gives the new range as much room as the first had.
 """
 
+import copy
 import warnings
 from typing import Any
 
@@ -107,7 +108,7 @@ class Units(nn.Module):
 
     def _misfits(self, seen: Tensor, wanted: Tensor, is_new: bool) -> list[int]:
         slices = wanted[0].lerp(wanted[1], torch.linspace(0, 1, SLICES + 1).double()[:, None])
-        scaled = self.standardised(torch.cat([seen, slices]).to(self.centre.device)).cpu()
+        scaled = copy.deepcopy(self).cpu().standardised(torch.cat([seen, slices]))  # in float64
         lowest, highest, *marks = _squashed(scaled.numpy()) / self.room
         low, high, narrowest = marks[0], marks[-1], SLICES * np.diff(marks, axis=0).min(0)
         misfits = np.maximum(high - highest, lowest - low) > OUTGROWN

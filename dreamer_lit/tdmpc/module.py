@@ -1,6 +1,7 @@
 """TD-MPC as a LightningModule."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -36,6 +37,7 @@ class TDMPC(Agent):
         learner: The networks, and how they learn.
         planner: How it plans.
         keep_heads: Exempt reward, Qs and policy from any `Reset`.
+        cuda_graphs: On a GPU, replay each update and each plan as one CUDA graph.
     """
 
     transferable = ("dynamics.", "units.")
@@ -47,10 +49,11 @@ class TDMPC(Agent):
         learner: LearnerSettings = LearnerSettings(),
         planner: PlannerSettings = PlannerSettings(),
         keep_heads: bool = False,
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__()
         self.learner, self.planner, self.keep_heads = learner, planner, keep_heads
-        self._updates = 0
+        self.wants_graphs, self._updates = cuda_graphs, 0
 
     @classmethod
     def family_for(cls, settings: Mapping[str, Any]) -> str:
@@ -152,9 +155,10 @@ class TDMPC(Agent):
         if self.ranks.size > 1 and not self.is_original:  # its buffers are now the first rank's
             self.heads.look_for_endings()
 
-    def _measure(self, steps: Transitions) -> None:
+    def _measure(self, batch: Batch) -> None:
         """What a frozen network is shown must stand still too."""
-        if self._updates % MEASURE_EVERY == 0:
+        if self._updates % MEASURE_EVERY == 0 and not self.is_original:
+            steps = self.transitions(batch)
             if "world_model" not in self.frozen:
                 self.dynamics.measure(steps)
             if "actor" not in self.frozen:
@@ -162,10 +166,13 @@ class TDMPC(Agent):
         self._updates += 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
+        self._measure(batch)  # on the host, and so in no graph
+        return self.graphed_update("update", self._learn_all, batch)
+
+    def _learn_all(self, batch: Batch) -> dict[str, Tensor]:
         states = self.states(batch.frames)[batch.frame_index]
         steps = batch.transitions(states)
         if isinstance(self.dynamics, ScaledDynamics):
-            self._measure(steps)
             surprise = self.dynamics.surprise(steps)
             paid = steps._replace(reward=self.rewards(steps))
             losses = {"state": (steps.weight * surprise).sum()}
@@ -273,12 +280,14 @@ class TDMPC(Agent):
                 if greedy
                 else guided.draw_corrections(self.planner, len(seen), self.actions.size).to(seen)
             )
-            action = guided.plan(self.dynamics, head, seen, drawn, self.planner, greedy)
+            search = partial(guided.plan, self.dynamics, head, settings=self.planner, greedy=greedy)
+            action = self.graphed(f"plan {greedy}", search, seen, drawn, reads=[head])
             return action, {"turn": turn}
         previous = state["plan"] * ~first[:, None, None]
         missing = self.planner.horizon - previous.shape[1]  # a branch may plan further, or less
         previous = nn.functional.pad(previous, (0, 0, 0, missing))
-        action, plans = self.plan(head, seen, previous, greedy)
+        given = (seen, previous, greedy)
+        action, plans = self.graphed("plan", partial(self.plan, head), *given, reads=[head])
         return action, {"plan": plans}
 
     def plan(

@@ -32,8 +32,9 @@ class PETS(TDMPC):
         planner: PlannerSettings = PlannerSettings(horizon=12, iterations=3, temperature=0.0),
         keep_heads: bool = False,
         members: int = 5,
+        cuda_graphs: bool = False,
     ) -> None:
-        super().__init__(learner, planner, keep_heads)
+        super().__init__(learner, planner, keep_heads, cuda_graphs)
         require_positive(members=members)
         self.members = members
 

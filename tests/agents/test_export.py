@@ -47,6 +47,7 @@ def test_its_actions_are_load_policys(tmp_path, monkeypatch, case):
     program = torch.export.load(tmp_path / "policy.pt2", extra_files=files).module()
     notes, env = json.loads(files["dreamer-lit.json"]), load_environment(tmp_path, -1)
     policy, taken = load_policy(last, task=-1), set()
+    calls, results = [], []
     for seed in range(4):
         (observation, info), state, done = (
             env.reset(seed=seed),
@@ -60,7 +61,9 @@ def test_its_actions_are_load_policys(tmp_path, monkeypatch, case):
                 mission = [1 + notes["words"].index(word) for word in given["mission"].split()]
                 given = {"image": given["image"], "mission": np.array(mission)}
             masks = [torch.as_tensor(info["action_mask"])] if "action_mask" in info else []
-            ours, state = program(tree_map(torch.as_tensor, given), state, *masks)
+            calls.append((tree_map(torch.as_tensor, given), state, *masks))
+            ours, state = program(*calls[-1])
+            results.append((ours, state))
             action = policy(observation, info)
             for our, their in zip(tree_leaves(ours), tree_leaves(action), strict=True):
                 np.testing.assert_allclose(our, their, rtol=1e-4, atol=1e-4)
@@ -68,6 +71,8 @@ def test_its_actions_are_load_policys(tmp_path, monkeypatch, case):
             observation, _, terminated, truncated, info = env.step(action)
             done = terminated or truncated
     assert len(taken) > 1
+    together, wanted = (tree_map(lambda *x: torch.stack(x), *each) for each in (calls, results))
+    torch.testing.assert_close(torch.vmap(program)(*together), wanted, rtol=1e-3, atol=1e-3)
 
 
 def test_it_needs_only_torch(own_run, capsys):

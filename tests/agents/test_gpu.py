@@ -1,12 +1,14 @@
 """The CUDA path. `make gpu` runs these with the benchmark."""
 
 import copy
+import gc
 import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.accelerators import CUDAAccelerator
 from support import (
     ROOMS,
     ROOT,
@@ -17,19 +19,21 @@ from support import (
     finite_losses,
     fit,
     result,
+    rows,
     summary,
     tasks,
     tiny_dreamer,
     toy,
 )
+from torch.export.passes import move_to_device_pass
 
 from dreamer_lit import load_policy
 from dreamer_lit.__main__ import main
-from dreamer_lit.agents.cuda_graphs import GraphedUpdate
-from dreamer_lit.dreamer.compiled import CompiledUpdate
+from dreamer_lit.agents import exported
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = "--trainer.accelerator=cuda"
+TOLERANCE = 0.05 if torch.version.cuda else 1e-3  # a real card sums in no fixed order
 BRIEF = (
     "--data.image_size=8",
     "--evaluation.max_steps=3",
@@ -178,41 +182,80 @@ def test_every_seam_works_there(tmp_path):
     assert main(["test", f"--ckpt_path={tmp_path / 'checkpoints' / 'last.ckpt'}"]) == 0
 
 
-def test_a_captured_update_follows_a_new_rate_and_a_new_hook():
+def test_an_export_moves_to_the_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(exported, "EPISODE_STEPS", 4)
+    fit(tmp_path, tasks(toy(does="open")), *BRIEF, "--trainer.max_epochs=1")
+    assert main(["export", str(tmp_path)]) == 0
+    program = torch.export.load(tmp_path / "policy.pt2")
+    given = program.example_inputs[0]
+    wanted, _ = program.module()(*given)
+    action, state = move_to_device_pass(program, "cuda").module()(*(x.cuda() for x in given))
+    assert state.is_cuda and action.cpu() == pytest.approx(wanted, rel=0.01, abs=0.01)
+
+
+def with_graphs(agent):
+    agent.wants_graphs = True
+    agent.on_train_start()
+    return agent
+
+
+@pytest.fixture
+def captures(monkeypatch):
+    """For each capture so far, whether garbage could have been collected during it."""
+    found, graph = [], torch.cuda.graph
+    monkeypatch.setattr(
+        torch.cuda, "graph", lambda *a, **k: found.append(gc.isenabled()) or graph(*a, **k)
+    )
+    return found
+
+
+def test_a_captured_update_follows_a_new_rate_an_edit_and_a_hook(captures):
     data, agent = on_gpu()
-    graphed, batch = GraphedUpdate(agent, agent.update), data.sample(np.random.default_rng(0))
+    batch = data.sample(np.random.default_rng(0)).to(with_graphs(agent).device)
 
     def moved():
         before = copy.deepcopy(agent.state_dict())
-        graphed(batch.to(agent.device))
+        agent.run_update(batch)
         return changed_parts(before, agent.state_dict())
 
-    assert all("world_model.rssm" in moved() for _ in range(5))
+    assert all("world_model.rssm" in moved() for _ in range(6))
     agent.named_optimizers["world_model"].param_groups[0]["lr"] = 0.0
     assert {part.partition(".")[0] for part in moved()} == {"actor_critic"}
+    assert "actor_critic.slow_critic" in moved() and captures == [False] and gc.isenabled()
+    agent.behaviour.slow_rate = 0.0
+    assert "actor_critic.slow_critic" not in moved()
     calls = []
+    agent.add_reward("own", lambda steps: calls.append(1) or steps.reward)
+    assert all(moved() for _ in range(5)) and len(calls) == 5
+    agent.added_rewards.clear()
     agent.world_model.reward_head.register_forward_hook(lambda *given: calls.append(1))
-    assert moved() and calls and len(graphed.graphs) == 1
+    assert all(moved() for _ in range(4)) and len(calls) == 13 and len(captures) == 1
 
 
-def test_graphed_updates_match_eager_ones():
-    data, agent = on_gpu()
-    twin, rng = copy.deepcopy(agent), np.random.default_rng(0)
-    twin.configure_optimizers()
-    graphed = GraphedUpdate(twin, CompiledUpdate(twin))
-    for step in range(8):
-        batch, losses = data.sample(rng), []
-        for update in (agent.update, graphed):
-            torch.manual_seed(step)
-            losses.append({k: v.item() for k, v in update(batch.to(agent.device)).items()})
-        assert losses[1] == pytest.approx(losses[0], rel=0.02, abs=0.02)
-    assert len(graphed.graphs) == 1
+GRAPHED = {  # and how many kinds of graph each must have captured
+    "dream_rehearsal": (2, "--rehearsal.updates=5", "--exploration=Plan2Explore"),
+    "generated_rehearsal": (2, "--model.compile=true", "--data.sampler.current_share=0"),
+    "task_heads_drago": (4, "--config=tdmpc", "--trainer.precision=bf16-mixed"),
+    "ewc": (2, "--config=tdmpc", "--model.learner.original=true", "--exploration=Curiosity"),
+}
 
 
-@pytest.mark.parametrize("precision", ["16-mixed"])
-def test_compiled_training_learns_and_captures_once(tmp_path, monkeypatch, precision):
-    captures, graph = [], torch.cuda.graph
-    monkeypatch.setattr(torch.cuda, "graph", lambda *a, **k: captures.append(1) or graph(*a, **k))
+@pytest.mark.parametrize("method", GRAPHED)
+def test_graphs_give_the_losses_of_eager_updates(tmp_path, captures, method):
+    fewest, *own = GRAPHED[method]
+    chain = tasks(*(toy(name=name, does="open") for name in "ab"))
+    brief = ("--data.pattern.steps_per_update=5", "--data.burn_in=0", "--gauge=null", *BRIEF[1:3])
+    given = (f"--config={method}", chain, CUDA, *brief, *own)
+    eager = fit(tmp_path / "eager", *(x for x in given if "compile" not in x))
+    assert not captures
+    graphed = fit(tmp_path / "graphed", *given, "--model.cuda_graphs=true")
+    assert len(captures) >= fewest
+    for ours, theirs in zip(rows(graphed), rows(eager), strict=True):
+        assert ours["losses"] == pytest.approx(theirs["losses"], rel=TOLERANCE, abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("precision", ["16-mixed", "bf16-mixed"])
+def test_compiled_training_learns_and_captures_once(tmp_path, captures, precision):
     config = f"--config={ROOT / 'examples' / 'corridor.yaml'}"
     main(
         [
@@ -232,3 +275,10 @@ def test_checkpoints_move_between_compiled_eager_and_cpu(tmp_path):
     go_on(tmp_path, "--model.compile=true", "--trainer.max_epochs=5")
     go_on(tmp_path, "--model.compile=false", "--trainer.accelerator=cpu", "--trainer.max_epochs=-1")
     assert checkpoint(tmp_path)["optimizer_states"][0]["state"][0]["step"] == 12
+
+
+def test_a_cpu_can_score_a_run_that_named_cuda(tmp_path, monkeypatch):
+    fit(tmp_path, tasks(toy()), CUDA, *BRIEF, "--trainer.max_epochs=1")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(CUDAAccelerator, "is_available", lambda: False)
+    assert main(["test", f"--ckpt_path={tmp_path / 'checkpoints' / 'last.ckpt'}"]) == 0

@@ -8,16 +8,19 @@ import re
 
 import pytest
 from PIL import Image
-from support import fit, tasks, toy
+from support import ROOT, fit, refusal, tasks, toy
+from support import rows as rows_of
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.report import rooms, tables
 from dreamer_lit.commands.report.ceiling import anchors, ceiling_from
 from dreamer_lit.commands.report.comparison import group
 from dreamer_lit.commands.report.continual import ContinualScores
+from dreamer_lit.commands.report.curves import Curves
 from dreamer_lit.commands.report.figures import _label, learning_curves, phase_matrix
 from dreamer_lit.commands.report.runs import find_runs
 from dreamer_lit.commands.report.tables import learning_areas, outcomes, unlike_settings
+from dreamer_lit.runs.scores import share_below
 
 
 def write_run(folder, table, played="abc", method="mine", seed=1, tail="", finished=False):
@@ -97,7 +100,7 @@ def test_an_unfinished_run_with_a_torn_last_row(tmp_path):
 def test_learning_curves_show_the_longest_arm_whole(tmp_path):
     short = write_run(tmp_path / "short", TABLE[:1], "a", "short")
     (comparison,) = group(find_runs([short, write_run(tmp_path / "long", TABLE)]))
-    for axes in learning_curves(comparison, {}).axes:
+    for axes in learning_curves(Curves(ContinualScores(comparison, {})), {}).axes:
         assert axes.get_xlim()[1] >= 300 and axes.get_ylim()[1] >= 0.7
 
 
@@ -118,15 +121,18 @@ def test_arms_are_overlaid_as_mean_and_band(tmp_path):
     runs = [write_run(tmp_path / arm, TABLE, method=arm) for arm in "uvwxy"]
     runs.append(write_run(tmp_path / "u2", halved, method="u", seed=2))
     (comparison,) = group(find_runs(runs))
-    first, *others = learning_curves(comparison, {}).axes
+    first, *others = learning_curves(Curves(ContinualScores(comparison, {})), {}).axes
     curves = [line.get_ydata() for line in first.lines if len(line.get_xdata()) == 3]
     assert (
         len(others) == 2 and len(curves) == 5 and curves[0] == pytest.approx([0.675, 0.45, 0.225])
     )
     band = first.collections[0].get_paths()[0].vertices
     assert set(band[band[:, 0] == 100, 1]) == {0.45, 0.9}
-    assert [line[0, 0] for line in first.collections[-1].get_segments()] == [100, 200, 300]
-    assert sum(axes.get_label() == "<colorbar>" for axes in phase_matrix(comparison).axes) == 5
+    assert [line[0, 0] for line in first.collections[-1].get_segments()] == [100, 200]
+    assert len({axes.get_ylim() for axes in (first, *others)}) == 1
+    *matrices, scale = phase_matrix(comparison).axes
+    assert scale.get_label() == "<colorbar>"
+    assert [axes.get_title().endswith("(one seed)") for axes in matrices].count(False) == 1
 
 
 def test_the_page_csv_and_latex_give_the_same_scores(tmp_path):
@@ -231,7 +237,7 @@ def test_a_run_that_did_not_learn_its_task_sets_no_scale(tmp_path, curve, bar):
 def test_the_curve_of_a_task_alone_starts_where_the_chain_reaches_it(tmp_path):
     (comparison,) = group(find_runs([write_run(tmp_path / "run", TABLE)]))
     alone = find_runs([write_run(tmp_path / "alone", [[0, 0, 0.4], [0, 0, 0.5]], "cc")])
-    *_, last = learning_curves(comparison, {"c": alone}).axes
+    *_, last = learning_curves(Curves(ContinualScores(comparison, {})), {"c": alone}).axes
     assert last.lines[-1].get_xydata().tolist() == [[300, 0.4], [400, 0.5]]
 
 
@@ -296,3 +302,25 @@ def test_a_failed_animation_is_one_warning(own_run, tmp_path):
     with pytest.warns(UserWarning, match="No animations"):
         page, results = report(tmp_path / "out", own_run)
     assert not animations(page) and len(results) == 2
+
+
+def test_arms_are_chosen_ordered_and_renamed_and_curves_are_in_a_table(tmp_path, capsys):
+    study, out = ROOT / "benchmarks" / "results" / "no_data_chance", f"--out={tmp_path}"
+    assert main(["report", str(study), out, "--arms={no_replay: =Floor, balanced_replay: B}"]) == 0
+    for name in ("results.csv", "scores.csv", "curves.csv"):
+        lines = list(csv.DictReader((tmp_path / name).read_text().splitlines()))
+        assert list(dict.fromkeys(line["method"] for line in lines)) == ["'=Floor", "B"]
+    ends = [rows_of(folder)[-1] for folder in study.glob("balanced_replay/seed?")]
+    means = [sum(row["returns"].values()) / 2 for row in ends]
+    last = [line for line in lines if line["method"] == "B" and not line["task"]][-1]
+    found = [float(last[column]) for column in ("x", "mean", "min", "max", "seeds")]
+    assert found == pytest.approx([ends[0]["env_steps"], sum(means) / 3, min(means), max(means), 3])
+    assert "generated_rehearsal" not in (tmp_path / "index.html").read_text()
+    assert "'no_replay'" in refusal(capsys, ["report", study, out, "--arms=[no_reply]"])
+
+
+def test_a_lapse_is_counted_within_the_next_tasks_phase_alone():
+    scores = [("a", 0.0), ("a", 0.9), ("b", 0.1), ("b", 0.6), ("b", 0.7), ("b", 0.9), ("c", 0.0)]
+    played = [{"task": t, "phase": "abc".index(t), "returns": {"a": x}} for t, x in scores]
+    assert share_below(played, "a", 0.6, during="b") == 0.25
+    assert share_below(played, "a", None, during="b") is None

@@ -11,7 +11,8 @@ from support import ROOT, refusal, rows, snapshot, study, summary
 
 from dreamer_lit.__main__ import main
 from dreamer_lit.changes import with_seed_and_label
-from dreamer_lit.commands.study import read_study
+from dreamer_lit.commands.study import Job, read_study
+from dreamer_lit.commands.sweep import _run_here
 from dreamer_lit.identity import differences
 from dreamer_lit.runs.folder import RunFolder
 
@@ -91,6 +92,26 @@ def test_a_setting_can_name_the_runs_seed(tmp_path):
     study(tmp_path, {"a": [transfer_from("seed{seed}/last.ckpt")]}, [3, 4])
     _, jobs = read_study(tmp_path / "study.yaml", None)
     assert ["seed3/last" in str(job.settings) for job in jobs] == [True, False]
+
+
+def test_runs_share_a_card_and_those_on_a_cpu_take_the_other_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(6))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    together, started = threading.Barrier(6, timeout=30), []
+
+    def meet(job, environment):
+        started.append((job.name, environment["CUDA_VISIBLE_DEVICES"]))
+        together.wait()
+
+    monkeypatch.setattr(Job, "__call__", meet)
+    kinds = ["cpu"] * 2 + ["auto"] * 4
+    jobs = [
+        Job(kind, str(tmp_path / str(n)), {"trainer": {"accelerator": kind}})
+        for n, kind in enumerate(kinds)
+    ]
+    assert len(list(_run_here(jobs, None, 1, per_gpu=2))) == 6
+    assert sorted(started) == [("auto", gpu) for gpu in "5577"] + [("cpu", "")] * 2
 
 
 def gridded(tmp_path, **content):

@@ -25,7 +25,10 @@ class Teaching:
         self.meets_new_task = meets_new_task
         self.optimizer.state.clear()  # so that checkpoints need not hold it
         self.agent.add_loss("cloning", self.loss, self.optimizer)
-        self.agent.late_starts = lambda batch: advice_in(batch)[1]
+        self.agent.late_starts = self.is_advised
+
+    def is_advised(self, batch: Batch) -> Tensor:
+        return advice_in(batch)[1]
 
     def loss(self, batch: Batch, features: Tensor) -> Tensor:
         """It trains the world model too, whose states must keep what the teacher acted on."""
@@ -37,7 +40,7 @@ class Teaching:
             # The teacher's certainty spreads to a new task's states, and a policy gradient
             # vanishes there. Imitating the explorer leaves the actor undecided on them.
             played = ~is_advised & ~batch.first.roll(-1, 0)
-            played[-1] = False
+            played[-1].fill_(False)
             advice = batch.action.roll(-1, 0).where(played[..., None], advice)
             weight = weight + EXPLORER_WEIGHT * played
         rows = (part.flatten(0, 1) for part in (features, advice.nan_to_num(), weight))

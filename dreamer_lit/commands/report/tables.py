@@ -218,7 +218,8 @@ def outcomes(comparison: Comparison) -> Table:
 def lapses(comparison: Comparison) -> Table:
     rows = []
     for arm, runs in comparison.arms.items():
-        for earlier, later in pairwise(comparison.tasks):
+        played = dict.fromkeys(row["task"] for row in runs[0].rows)
+        for earlier, later in pairwise(task for task in played if task in comparison.tasks):
             shares = [share_below(run.rows, earlier, run.bars[earlier], later) for run in runs]
             if known := [100 * share for share in shares if share is not None]:
                 ends = [[x for x in run.evaluations if x["task"] == later][-1:] for run in runs]
