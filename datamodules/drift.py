@@ -22,7 +22,7 @@ class Drift(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env, attribute: str, to: float, steps: int) -> None:
         super().__init__(env)
         require_positive(steps=steps)
-        if not (isinstance(to, Real) and math.isfinite(to)):
+        if not (isinstance(to, int | float) and math.isfinite(to)):
             raise InputError(f"Drift's `to` must be a number, but is {to!r}.")
         self.path, self.to, self.steps = attribute.split("."), to, steps
         try:

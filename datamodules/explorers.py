@@ -18,6 +18,8 @@ Chooser = Callable[[Sequence[bytes], Sequence[bool]], np.ndarray]
 
 
 class Explorer(Described, ABC):
+    """Who acts during a prefill."""
+
     @abstractmethod
     def start(self, actions: ActionAdapter, count: int, rng: np.random.Generator) -> Chooser:
         """A chooser for one prefill of `count` environments."""

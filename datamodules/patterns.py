@@ -12,6 +12,8 @@ Plan = list[tuple[int, Stage]]
 
 
 class UpdatePattern(Described, ABC):
+    """How many updates a round has, and where."""
+
     @abstractmethod
     def plan(self, ticks: int, num_envs: int) -> Plan:
         """Spread updates over `ticks` steps of each of `num_envs` environments."""

@@ -7,6 +7,8 @@ from dreamer_lit.errors import InputError, require_non_negative, require_positiv
 
 
 class Schedule(Described, ABC):
+    """The order of a chain's tasks."""
+
     @abstractmethod
     def phases(self, chain: list[int]) -> list[tuple[int, ...]]:
         """The tasks played in each phase, from the chain as it was listed."""

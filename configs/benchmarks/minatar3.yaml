@@ -4,7 +4,7 @@ data:
   tasks:
     - MinAtar/Breakout-v1
     - MinAtar/SpaceInvaders-v1
-    - {id: MinAtar/Freeway-v1, reward_scale: 10}  # it pays so seldom that the entropy bonus would win
+    - MinAtar/Freeway-v1
   explorer: PersistentExplorer  # uniform actions cross Freeway about once in a prefill
 task_switch:
   class_path: FixedBudget

@@ -16,6 +16,8 @@ PolicyState = dict[str, Tensor]
 
 
 class Policy(Protocol):
+    """Whatever acts in several environments at once, with `initial_state` and `act`."""
+
     def initial_state(self, count: int) -> PolicyState:
         """Memory for `count` environments."""
 

@@ -103,4 +103,5 @@ class WorldModel(nn.Module):
         losses["representation"] = settings.representation_scale * representation.mean()
         if self.recall:
             losses["recall"] = self.recall.loss(state.deter, posterior, batch)
+            self.recall.note_rewards(self.two_hot.mean(as_it_went), batch.reward)
         return losses, features

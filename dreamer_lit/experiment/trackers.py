@@ -37,7 +37,7 @@ def tracked(
             if logger._run_id is None and key in stored and _has_run(logger, stored[key]):
                 logger._run_id = stored[key]
                 # MLflow refuses a new value for a setting, such as a longer budget.
-                trainer.enable_autolog_hparams = False  # type: ignore[attr-defined]
+                trainer.enable_autolog_hparams = False
             logger._run_name = logger._run_name or name
             logger.tags = {"method": method, "group": method} | (logger.tags or {})
             ids[key] = str(logger.run_id)

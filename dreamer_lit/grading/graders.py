@@ -10,6 +10,8 @@ from dreamer_lit.errors import require_fraction, require_non_negative
 
 
 class Grader(Described, ABC):
+    """Scores dreams for rehearsal."""
+
     @abstractmethod
     def __call__(self, dream: Dream, discount: float) -> Tensor:
         """A score [N] for each dream; higher is better."""

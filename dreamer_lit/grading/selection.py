@@ -10,6 +10,8 @@ from dreamer_lit.errors import require_at_least, require_fraction, require_posit
 
 
 class Selection(Described, ABC):
+    """Chooses which graded dreams to imitate."""
+
     siblings: int = 1
     """How many dreams each start needs. They lie side by side in the scores."""
     two_actors: bool = False

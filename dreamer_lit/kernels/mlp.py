@@ -89,6 +89,6 @@ def layer_structs(weights: Sequence[Any], inputs: int) -> Any:
         weight, bias, gain, shift = weights[at : at + 4]
         outputs = (weight if gain is None else weights[0]).shape[0]
         others = (0 if part is None else address(part, outputs) for part in (bias, gain, shift))
-        layers.append(((inputs, outputs), (address(weight, outputs, inputs), *others)))
+        layers.append(_Layer((inputs, outputs), (address(weight, outputs, inputs), *others)))
         inputs = outputs
     return (_Layer * len(layers))(*layers)

@@ -19,8 +19,10 @@ FINE_STD = 0.06  # about how far one full step of Adam moves a Gaussian's mean
 
 
 class Actor(nn.Module):
-    """Attributes:
-    is_differentiable: Whether a sample has a gradient.
+    """A policy over action vectors, which reads a state's features.
+
+    Attributes:
+        is_differentiable: Whether a sample has a gradient.
     """
 
     is_differentiable = False

@@ -44,8 +44,8 @@ class Architecture:
             the two apart, so a dream can take a final prize again and again.
         action_octaves: The reward head also reads a continuous action, at this many frequencies.
             It then finds where a reward falls off sharply. DreamerV3's reads none.
-        recall_rows: A loss asks each state what this many earlier rows of its episode showed. With
-            0, as in DreamerV3, a small model keeps only what the next row or two need.
+        recall_rows: A loss asks each state what this many earlier rows of its episode showed, while
+            rewards are unexplained. With 0, as in DreamerV3, a small model forgets within a few.
     """
 
     deter: int = 256

@@ -85,6 +85,8 @@ def _squash(width: int, size: Architecture) -> Symlog | StandardSymlog:
 
 
 class Encoder(nn.Module):
+    """From frames to embeddings, with a network for each kind of observation."""
+
     def __init__(self, space: ObservationAdapter, size: Architecture) -> None:
         super().__init__()
         hidden, layers, depth = size.hidden, size.coder_layers, size.cnn_depth
@@ -113,6 +115,8 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
+    """From a state's features to each kind of observation."""
+
     def __init__(self, space: ObservationAdapter, size: Architecture) -> None:
         super().__init__()
         self.parts = nn.ModuleDict()

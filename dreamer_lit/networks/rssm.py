@@ -16,6 +16,8 @@ MakeHead = Callable[[Architecture], nn.Module]
 
 
 class State(NamedTuple):
+    """The RSSM's state: its recurrent part, and its latents."""
+
     deter: Tensor  # [..., D]
     stoch: Tensor  # [..., latents * classes], one-hot in each latent
 

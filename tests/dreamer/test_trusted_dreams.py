@@ -64,6 +64,14 @@ def test_recall_asks_for_the_earlier_rows_of_the_same_episode_alone():
     assert loss.item() == pytest.approx((1.5**2 + 0.5**2) / 4, rel=1e-3)
 
 
+@pytest.mark.parametrize("error, weight", [(0.04, 0), (0.15, 0.5), (0.9, 1)])
+def test_recall_counts_as_far_as_rewards_are_unexplained(error, weight):
+    recall = tiny_dreamer(collected([toy()])).world_model.recall
+    paid = torch.tensor([-1.0, 0.0, 1.0])  # its variance is 1
+    recall.note_rewards(paid + error**0.5, paid)
+    assert recall.weight.item() == pytest.approx(weight, abs=1e-5)
+
+
 def test_a_sign_is_remembered_for_five_steps(tmp_path):
     cue = ("--data.tasks=[Optimum-Cue-v0]", "--data.sequence_length=12", "--data.batch_size=16")
     pace = ("--data.pretrain_updates=700", "--task_switch.max_steps=16")

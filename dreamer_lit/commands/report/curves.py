@@ -22,9 +22,11 @@ class Curve(NamedTuple):
 
 
 class Curves:
-    """Attributes:
-    axis: What a row counts: `env_steps`, or `updates` if no run took a step.
-    by_task: Each task's curve for each arm that has one. `overall` has the mean over the tasks.
+    """Those of one section.
+
+    Attributes:
+        axis: What a row counts: `env_steps`, or `updates` if no run took a step.
+        by_task: Each task's curve for each arm that has one. `overall` has the mean over the tasks.
     """
 
     def __init__(self, scores: ContinualScores) -> None:
