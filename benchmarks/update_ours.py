@@ -32,6 +32,7 @@ size = Architecture(
     prior_modes=1,
     reward_by_ending=False,
     recall_rows=0,
+    keep_plastic=False,
 )
 compiles = job.get("compile", False)
 # SheepRL's horizon of 15 counts steps; ours counts states, the start included.

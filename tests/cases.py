@@ -173,8 +173,11 @@ class Switches(Short):
         return -int(action[0] != 0 or action[1] != 1)
 
 
-class Side(Sign):
-    """As a user's own task."""
+class Side(Short):
+    """The suite's `Sign`, as a user's own task. Best 10, chance 5."""
+
+    observation_space = Sign.observation_space
+    __init__, show, pay = Sign.__init__, Sign.show, Sign.pay
 
 
 class Ledge(Short):

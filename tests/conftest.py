@@ -11,6 +11,7 @@ from dreamer_lit.configuration.trainer import TRAINER_DEFAULTS
 torch.set_num_threads(1)
 TRAINER_DEFAULTS["accelerator"] = "cpu"  # exact repeats need it; test_gpu.py asks for CUDA itself
 SLOWEST = ("standin_gpu", "pairs", "resume", "workers", "known_optimum", "generation", "sweep")
+SLOWEST += ("trusted_dreams", "docs")
 
 
 def pytest_collection_modifyitems(items):

@@ -4,6 +4,7 @@ seeds: [1, 2]
 config:
   - shared/dreamer_0_2.yaml
   - minatar3
+  - data: {tasks: [MinAtar/Breakout-v1, MinAtar/SpaceInvaders-v1, {id: MinAtar/Freeway-v1, reward_scale: 10}]}
   - evaluation: {episodes: 4, unreached_episodes: 1, fresh_episodes: 30}  # Freeway's have 2,500 steps
 arms:
   no_replay: {config: [no_replay], seeds: [1]}

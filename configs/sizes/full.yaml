@@ -46,6 +46,7 @@ with:
         reward_by_ending: false
         action_octaves: 0
         recall_rows: 0
+        keep_plastic: false
       world:
         learning_rate: 1.0e-4
         adam_betas: [0.9, 0.999]

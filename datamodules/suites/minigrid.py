@@ -20,7 +20,6 @@ DREAMER = {
     "model.behaviour.discount": 0.95,
     "model.behaviour.horizon": 5,
     "model.behaviour.starts": 176,
-    "model.size.recall_rows": 0,  # it costs time, and most of these tasks need no memory
 }
 MAX_CACHED_VIEWS = 20_000
 MAX_CACHED_LAYOUTS = 1024

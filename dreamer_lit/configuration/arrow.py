@@ -202,6 +202,7 @@ def _dreamer(config: dict[str, Any]) -> dict[str, Any]:
     fixed = {"latents": 32, "classes": 32, "bins": 255, "bin_limit": 20.0, "bin_power": 1.0}
     fixed |= {"prior_modes": 1, "mean_of_symlogs": True, "standardise": False, "min_std": 0.1}
     fixed |= {"reward_by_ending": False, "action_octaves": 0, "recall_rows": 0}
+    fixed["keep_plastic"] = False
     behaviour = {"learning_rate": 1e-4, "discount": 0.997, "entropy": 3e-4, "slow_rate": 0.02}
     behaviour |= {"pathwise": 0.0, "action_noise": 0.0}
     dreams = {"starts": config["ac_train_sync"], "context": 4, "horizon": 16, "mixed_dreams": True}

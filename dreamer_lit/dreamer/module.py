@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from dreamer_lit.agents.base import Agent
 from dreamer_lit.agents.parts import Part, Predictions
 from dreamer_lit.agents.policy import PolicyState
-from dreamer_lit.batch import Batch, Frames
+from dreamer_lit.batch import Batch, Frames, Position
 from dreamer_lit.dreamer.actor_critic import ActorCritic
 from dreamer_lit.dreamer.compiled import CompiledUpdate
 from dreamer_lit.dreamer.parts import MakeActor, MakeCoder, MakeDynamics, Parts, standard_actor
@@ -141,6 +141,12 @@ class Dreamer(Agent):
     def on_train_start(self) -> None:
         super().on_train_start()
         self._compiled = CompiledUpdate(self) if self.compiles and self._graphs else None
+
+    def on_round_start(self, position: Position) -> None:
+        """An actor that the last task has made narrow would try nothing new in its dreams."""
+        is_new_task = position.phase and self.trainer.datamodule.is_prefill_round  # type: ignore[attr-defined]
+        if is_new_task and self.size.keep_plastic and "actor" not in self.frozen:
+            self.actor.widen()
 
     def expect_rewards(self, largest: float) -> None:
         """Have the two-hot bins reach rewards of this size, and their returns."""

@@ -15,6 +15,7 @@ from dreamer_lit.spaces import ActionAdapter
 
 MAX_STD = 1.0
 OUTPUT_SCALE = 1e-2  # a new actor is close to uniform
+LIFT = 3.0  # beside the entropy
 FINE_STD = 0.06  # about how far one full step of Adam moves a Gaussian's mean
 
 
@@ -34,6 +35,9 @@ class Actor(nn.Module):
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
+    def widen(self) -> None:
+        """Give any Gaussian the spread that it began with, and leave its mean alone."""
+
 
 @runtime_checkable
 class Categorical(Protocol):
@@ -48,6 +52,7 @@ class DiscreteActor(Actor):
         super().__init__()
         self.net = trunk(size, actions.size)
         self.choices, self.uniform_mix = actions.choices, size.uniform_mix
+        self.keep_plastic = size.keep_plastic
 
     def probs(self, features: Tensor) -> list[Tensor]:
         parts = self.net(features).split(self.choices, -1)
@@ -62,9 +67,13 @@ class DiscreteActor(Actor):
         return torch.cat([sample_one_hot(*pair) for pair in pairs], -1)
 
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        probs = torch.cat(self.probs(features), -1)
+        parts = self.probs(features)
+        probs = torch.cat(parts, -1)
         log_probs = probs.log()
-        return (action * log_probs).sum(-1), -(probs * log_probs).sum(-1)
+        entropy = -(probs * log_probs).sum(-1)
+        for part in parts if self.keep_plastic else ():
+            entropy = entropy + lift(part, self.uniform_mix / part.shape[-1]).sum(-1)
+        return (action * log_probs).sum(-1), entropy
 
 
 class ContinuousActor(Actor):
@@ -75,7 +84,7 @@ class ContinuousActor(Actor):
     def __init__(self, actions: ActionAdapter, size: Architecture) -> None:
         super().__init__()
         self.net = trunk(size, 2 * actions.size)
-        self.min_std = size.min_std
+        self.min_std, self.continuous = size.min_std, actions.size
 
     def mean_and_std(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return gaussian(self.net(features), self.min_std)
@@ -87,6 +96,20 @@ class ContinuousActor(Actor):
     def log_prob_and_entropy(self, features: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         log_prob, entropy = gaussian_terms(action, *self.mean_and_std(features))
         return log_prob.sum(-1), entropy.sum(-1)
+
+    def widen(self) -> None:
+        clear_last_outputs(self.net, self.continuous)
+
+
+def lift(probs: Tensor, floor: Tensor | float) -> Tensor:
+    """Zeros, whose gradient raises each logit that gives its choice less than the uniform `floor`.
+
+    Pushing one lower gains nothing. It only makes every other gradient vanish, the entropy's too,
+    so that the next task could not change the choice.
+    """
+    own = (probs - floor).clamp(min=1e-9)
+    shortfall = LIFT * (floor / own).log().clamp(min=0).square()
+    return shortfall.detach() - shortfall
 
 
 def gaussian(outputs: Tensor, min_std: float) -> tuple[Tensor, Tensor]:
@@ -122,6 +145,14 @@ def with_noise(action: Tensor, continuous: int, size: float) -> Tensor:
     """Actions [N, A] with noise on their last components, clipped as an environment takes them."""
     noise = size * torch.randn_like(action[:, -continuous:])
     return (action + nn.functional.pad(noise, (action.shape[1] - continuous, 0))).clamp(-1, 1)
+
+
+@torch.no_grad()
+def clear_last_outputs(net: nn.Module, count: int) -> None:
+    *_, last = net.modules()
+    if isinstance(last, nn.Linear):
+        for weight in last.parameters():
+            weight[len(weight) - count :] = 0
 
 
 def trunk(size: Architecture, outputs: int) -> MLP:

@@ -46,6 +46,8 @@ class Architecture:
             It then finds where a reward falls off sharply. DreamerV3's reads none.
         recall_rows: A loss asks each state what this many earlier rows of its episode showed, while
             rewards are unexplained. With 0, as in DreamerV3, a small model forgets within a few.
+        keep_plastic: Stop a discrete actor's logits from saturating, and widen a continuous one at
+            each prefill. Otherwise, as in DreamerV3, it may be too sure to learn the next task.
     """
 
     deter: int = 256
@@ -69,6 +71,7 @@ class Architecture:
     reward_by_ending: bool = True
     action_octaves: int = 5
     recall_rows: int = 15
+    keep_plastic: bool = True
 
     def __post_init__(self) -> None:
         sizes = {name: x for name, x in vars(self).items() if not isinstance(x, bool)}

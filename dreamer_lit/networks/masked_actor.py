@@ -6,7 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dreamer_lit.networks.actors import Actor, gaussian, gaussian_terms, trunk
+from dreamer_lit.networks.actors import (
+    Actor,
+    clear_last_outputs,
+    gaussian,
+    gaussian_terms,
+    lift,
+    trunk,
+)
 from dreamer_lit.networks.architecture import Architecture
 from dreamer_lit.networks.categorical import mixed_probs, most_likely, sample_one_hot
 from dreamer_lit.networks.layers import mlp
@@ -36,7 +43,7 @@ class MaskedActor(Actor):
         super().__init__()
         self.components, self.first = actions.components, sum(actions.choices)
         self.size, self.uniform_mix, self.min_std = actions.size, size.uniform_mix, size.min_std
-        self.is_differentiable = not actions.choices
+        self.is_differentiable, self.keep_plastic = not actions.choices, size.keep_plastic
         self.net = trunk(size, actions.size + actions.continuous)
         shape = (size.features, size.hidden, 1, actions.size)
         self.mask_head = mlp(*shape, one_hot=size.stoch) if masked else None
@@ -60,6 +67,14 @@ class MaskedActor(Actor):
             probs.append(mixed / mixed.sum(-1, keepdim=True).clamp(min=TINY))
         return probs, outputs[..., self.first :]
 
+    def widen(self) -> None:
+        clear_last_outputs(self.net, self.size - self.first)
+
+    def _lift(self, probs: Tensor, place: slice, allowed: Tensor) -> Tensor:
+        share = self.uniform_mix / probs.shape[-1]
+        kept = 1 - share * (~allowed[..., place]).sum(-1, keepdim=True)  # before renormalising
+        return lift(probs * kept, share)
+
     def act(self, features: Tensor, greedy: bool = False, allowed: Tensor | None = None) -> Tensor:
         allowed = self.expected_mask(features) if allowed is None else allowed
         probs, outputs = self._distributions(features, allowed)
@@ -75,6 +90,11 @@ class MaskedActor(Actor):
         logs = [each.clamp(min=TINY).log() for each in probs]
         log_prob = [action[..., at] * log for at, log in zip(self.components, logs, strict=True)]
         entropy = [-each * log for each, log in zip(probs, logs, strict=True)]
+        if self.keep_plastic:
+            entropy = [
+                x + self._lift(*each, allowed)
+                for x, *each in zip(entropy, probs, self.components, strict=True)
+            ]
         if self.first < self.size:
             terms = gaussian_terms(action[..., self.first :], *gaussian(outputs, self.min_std))
             log_prob, entropy = [*log_prob, terms[0]], [*entropy, terms[1]]

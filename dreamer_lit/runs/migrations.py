@@ -43,7 +43,12 @@ _DREAMER: dict[str, dict[str, Any]] = {
 }
 # And the same for format 2.
 _DREAMER_2: dict[str, dict[str, Any]] = {
-    "size": {"reward_by_ending": False, "action_octaves": 0, "recall_rows": 0},
+    "size": {
+        "reward_by_ending": False,
+        "action_octaves": 0,
+        "recall_rows": 0,
+        "keep_plastic": False,
+    },
     "behaviour": {"action_noise": 0.0, "least_spread": 1.0},
 }
 _SLOTS = {
@@ -59,6 +64,7 @@ _SLOTS = {
     "probe": "Probe",
     "task_switch": "UntilCompetent FixedBudget TaskSwitch",
 }
+_GENERATED = "callbacks.GeneratedRehearsal"
 _GAMES_WITHOUT_FIRE = ("skiing", "lostluggage")
 
 
@@ -71,6 +77,8 @@ def migrate_config(saved: dict[str, Any], source: object) -> dict[str, Any]:
         _fill_slots(config)
         _resets_as_a_callback(config)
         _spell_out_format_2(_arguments(config.get("model")))
+        if str((config.get("consolidation") or {}).get("class_path")).endswith(_GENERATED):
+            _arguments(config["consolidation"]).setdefault("tasks_per_copy", 1000)  # it had one
         if isinstance(data := config.get("data"), dict):
             data.get("batches", data)["level_rewards"] = False
     if version == 1:

@@ -88,7 +88,7 @@ def test_every_logger_has_the_same_figures_on_one_axis_and_the_settings(tmp_path
     loggers = [CSVLogger("logs", "csv", 0), TensorBoardLogger("logs", "board", 0)]
     trainer_with(callbacks.RunRecorder("run"), logger=loggers).fit(Dreamer(SMALL), small_data())
     with open("logs/csv/version_0/metrics.csv") as file:
-        table = list(csv.DictReader(file))
+        table = list(csv.DictReader(file))[:-1]  # the last has the final scores alone
     board, stored = EventAccumulator("logs/board/version_0").Reload(), rows(tmp_path / "run")
     for section, name in (("returns", "a"), ("losses", "reward")):
         expected = [number for r in stored for number in (r["env_steps"], r[section][name])]

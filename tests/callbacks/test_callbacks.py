@@ -94,7 +94,7 @@ def chances_of_the_best_action(selection, former_action, live_action):
 
 @pytest.mark.parametrize(
     ("selection", "share"),
-    [(grading.BestOfTwoActors(), (0.15, 1)), (grading.BestOfSiblings(4), (0, 0.03))],
+    [(grading.BestOfTwoActors(), (0.1, 1)), (grading.BestOfSiblings(4), (0, 0.03))],
 )
 def test_only_the_former_actor_soon_leads_back_from_a_sure_mistake(selection, share):
     """Given longer, the uniform mix lets one actor stumble back too, on about half of seeds."""

@@ -30,6 +30,7 @@ from support import (
     refusal,
     result,
     rows,
+    same_weights,
     smoke,
     stored_bytes,
     summary,
@@ -132,10 +133,12 @@ def test_two_generations_keep_each_task_and_its_odds():
 def test_stretches_of_real_valued_episodes_start_all_over_them_for_two_generations():
     task = toy("Counter", length=200, truncates=True)
     data = collected([task], 400, (0,) * 4, batch_size=32, burn_in=0)
-    size, rng = Architecture(deter=16, hidden=32, latents=4, classes=8), np.random.default_rng(0)
+    # So narrow a state has no room for recall beside a step count.
+    size = Architecture(deter=16, hidden=32, latents=4, classes=8, recall_rows=0)
     agent = Dreamer(size, WorldSettings(learning_rate=1e-2)).build(data.observations, data.actions)
     agent.configure_optimizers()
     agent.expect_rewards(1.0)
+    rng = np.random.default_rng(0)
     for _ in range(300):
         batch = data.sample(rng, "world")
         agent.measure(batch.frames["vector"], is_new=False)
@@ -199,7 +202,7 @@ def test_cloning_brings_a_damaged_actor_back(learned_run):
     damaged = first_return()
     callback.on_phase_end(agent, data)  # a boundary mends it before it is copied
     assert damaged < 0.5 and first_return() > 0.9
-    assert callback.generator.actor.net[-1].weight.equal(agent.actor.net[-1].weight)
+    assert callback.generator.generators[-1].actor.net[-1].weight.equal(agent.actor.net[-1].weight)
     assert callback.teaching.optimizer.param_groups[0]["lr"] == 1e-3
 
 
@@ -244,7 +247,7 @@ def test_advice_stays_with_its_rows_and_dreams_start_from_the_others():
     assert advised.any() and advised.equal(batch.reward >= 100)
     assert advice[advised][:, 2].equal(-batch.reward[advised])
     Teaching(agent := tiny_dreamer(data, starts=40), 1e-3).start_round(False)
-    starts, terminal = agent._dream_starts(batch, batch.reward[..., None])
+    starts, terminal, _ = agent._dream_starts(batch, batch.reward[..., None])
     assert starts.max() < 100 and not terminal.any()
 
 
@@ -381,9 +384,27 @@ def test_the_commands_work_on_generated_rows(tmp_path):
     start = f"--ckpt_path={run / 'checkpoints' / 'last.ckpt'}"
     longer = json.dumps(["DoorKey-5x5", "LavaGapS5", "Empty-5x5"])
     main(["fit", start, f"--run_dir={tmp_path / 'on'}", f"--data.tasks={longer}"])
-    assert len(checkpoint(tmp_path / "on")["callbacks"]["GeneratedRehearsal"]["outlines"]) == 3
+    (held,) = checkpoint(tmp_path / "on")["callbacks"]["GeneratedRehearsal"]["copies"]
+    assert len(held["outlines"]) == 3
 
 
 def test_an_agent_without_dreamers_model_is_refused(tmp_path, capsys):
     arguments = smoke(tmp_path, "--config=sac", "--consolidation=GeneratedRehearsal")
     assert "needs Dreamer" in refusal(capsys, arguments)
+
+
+def test_a_full_copy_is_kept_for_good_and_a_task_that_comes_again_moves_on(tmp_path):
+    chain = [toy(name=name) for name in "abc"]
+    given = (tasks(*chain, chain[0]), "--config=generated_rehearsal", "--rehearsal=null")
+    given += ("--consolidation.tasks_per_copy=2", "--task_switch.max_steps=32")
+    whole = fit(tmp_path / "whole", *given)
+    held = [
+        checkpoint(whole, f"phase_{phase}")["callbacks"]["GeneratedRehearsal"]["copies"]
+        for phase in range(4)
+    ]
+    owned = [[sorted(each["outlines"]) for each in copies] for copies in held]
+    assert owned == [[[0]], [[0, 1]], [[0, 1], [2]], [[1], [0, 2]]]
+    assert same_weights(held[1][0]["generator"], held[3][0]["generator"])
+    assert rows(whole)[-1]["fidelity"].keys() == set("abc")
+    parts = fit(tmp_path / "parts", *given, "--trainer.max_epochs=7")
+    assert_same_run(whole, fit(parts, "--trainer.max_epochs=-1"), has_replay=False)

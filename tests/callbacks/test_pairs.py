@@ -36,12 +36,12 @@ def test_the_table_has_every_method():
 
 
 def assert_resumes(folder, *configs):
-    """A copy is made within the second phase, where methods hold the most."""
+    """A copy is made within the second phase, where methods hold the most, or just before it."""
     save = RunRecorder.on_train_epoch_end
 
     def save_and_copy(self, trainer, agent):
         save(self, trainer, agent)
-        if trainer.current_epoch == 2:
+        if trainer.current_epoch == 1 + trainer.datamodule.prefill.prefill_every_phase:
             shutil.copytree(folder / "whole", folder / "parts")
 
     with patch.object(RunRecorder, "on_train_epoch_end", save_and_copy):

@@ -305,7 +305,7 @@ def test_a_failed_animation_is_one_warning(own_run, tmp_path):
 
 
 def test_arms_are_chosen_ordered_and_renamed_and_curves_are_in_a_table(tmp_path, capsys):
-    study, out = ROOT / "benchmarks" / "results" / "no_data_chance", f"--out={tmp_path}"
+    study, out = ROOT / "benchmarks" / "results" / "no_data" / "chance", f"--out={tmp_path}"
     assert main(["report", str(study), out, "--arms={no_replay: =Floor, balanced_replay: B}"]) == 0
     for name in ("results.csv", "scores.csv", "curves.csv"):
         lines = list(csv.DictReader((tmp_path / name).read_text().splitlines()))

@@ -149,8 +149,8 @@ def test_a_bad_grid_is_refused(tmp_path, capsys, grid, cause):
 BITS = {"model.size.bits"}  # for symbols of two values
 OFF_GRID = {f"model.size.{name}" for name in ("min_std", "standardise")}
 OFF_GRID |= {f"model.behaviour.{name}" for name in ("pathwise", "replay_critic")}
-IDLE = dict.fromkeys(("any_chain", "classic", "dmc_dreamer", "optimum"), BITS)
-IDLE |= dict.fromkeys(("chain4", "quick"), BITS | OFF_GRID)
+IDLE = dict.fromkeys(("any_chain", "dmc_dreamer"), BITS) | {"quick": BITS | OFF_GRID}
+IDLE |= {name: {"data.batches.level_rewards"} for name in ("cw10", "dmc")}  # it is off for TD-MPC
 
 
 @pytest.mark.parametrize(

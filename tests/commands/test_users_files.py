@@ -58,7 +58,7 @@ def test_a_report_replaces_its_own_files_alone(smoke_run, tmp_path, capsys, name
 def test_a_report_is_written_again_unless_it_was_edited(smoke_run, tmp_path, capsys):
     notes, command = mine(tmp_path / "figures" / "notes.png"), report(smoke_run, tmp_path)
     assert main(command) == main(command) == 0
-    for name in (MANIFEST, "scores.csv", "scores.tex"):  # as format 1 left it
+    for name in (MANIFEST, "scores.csv", "scores.tex", "curves.csv"):  # as format 1 left it
         (tmp_path / name).unlink()
     assert main(command) == 0 and notes.read_text() == "mine"
     table = tmp_path / "results.csv"

@@ -140,7 +140,8 @@ def test_a_game_with_no_fire_button_has_every_action():
 
 def test_a_reward_beyond_the_bins_is_learned(tmp_path):
     task = "--data.tasks=[{id: 'toys:Pays-v0', kwargs: {prizes: {0: 1.0e+7, 1: 1.0e+7}}}]"
-    fit(tmp_path, task, "--data.pretrain_updates=250", "--model.world.learning_rate=0.05")
+    rates = ("--data.pretrain_updates=250", "--model.world.learning_rate=0.05")
+    fit(tmp_path, task, *rates, "--data.level_rewards=false")
     agent = load_agent(tmp_path / "checkpoints" / "last.ckpt")
     batch = collected([toy("Pays")]).sample(np.random.default_rng(0))
     with torch.no_grad():

@@ -15,6 +15,7 @@ def test_spaces_and_suites_set_the_defaults():
     assert [x["model.behaviour.discount"] for x in (pole, walker, grid)] == [0.99, 0.98, 0.95]
     assert {key for key in walker if walker[key] != pendulum[key]} == {
         "data.tasks",
+        "data.level_rewards",
         "model.behaviour.discount",
     }
 

@@ -4,15 +4,17 @@ import math
 
 import pytest
 import torch
+from dreamer_lit.callbacks import RoundCallback
 from dreamer_lit.datamodules.replay.rewards import RewardLevels
 from support import case, collected, fit, rows, settings, summary, tasks, tiny_dreamer, toy
 from torch import nn
 
+from dreamer_lit import Experiment
 from dreamer_lit.__main__ import main
 from dreamer_lit.commands.saved_run import SavedRun
 from dreamer_lit.dreamer.return_scale import ReturnScale
 from dreamer_lit.dreamer.reward_head import ActionWaves
-from dreamer_lit.networks.actors import FINE_STD, in_fine_steps
+from dreamer_lit.networks.actors import FINE_STD, LIFT, in_fine_steps
 from dreamer_lit.randomness import generator
 
 SHRUNKEN = """{
@@ -98,6 +100,27 @@ def test_a_narrow_actor_takes_shorter_steps(std, moved):
     assert actor.net[-1].bias.tolist() == pytest.approx([moved] * 2)
 
 
+@pytest.mark.parametrize("does", ["open", "mixed"])
+def test_a_new_task_widens_the_actor_and_leaves_its_mean(tmp_path, does):
+    chain, found = [toy(name=name, does=does) for name in "ab"], []
+    features = torch.randn(1, 32).expand(500, -1)
+
+    class Narrow(RoundCallback):
+        def on_phase_start(self, agent, data):
+            agent.actor.net[-1].bias.data[-1] = -100
+            found.append(agent.actor.act(features, greedy=True)[0, -1].item())
+
+        def on_train_batch_start(self, trainer, agent, batch, index):
+            if trainer.datamodule.is_prefill_round and index == 0:
+                mean, spread = (agent.actor.act(features, greedy)[:, -1] for greedy in (1, 0))
+                assert mean[0].item() == found.pop()
+                found.append(spread.std().item())
+
+    given = {"data": {"tasks": chain}, "report": False}
+    Experiment("smoke", given, callbacks=[Narrow()], run_dir=tmp_path).fit()
+    assert found == pytest.approx([0.005, 0.88], rel=0.15)
+
+
 def test_noise_is_added_while_collecting_alone():
     data = collected(["Pendulum-v1"])
     agent, frames = tiny_dreamer(data), [data.collector.lanes[0].frame] * 2000
@@ -131,6 +154,22 @@ def test_a_tasks_scale_follows_its_rewards_and_seldom_moves(rounds, scale):
     assert (levels.scale(0), levels.scale(1)) == (pytest.approx(scale), 1)
 
 
+@pytest.mark.parametrize("task", [toy(), toy("Masked")], ids=["plain", "masked"])
+def test_a_saturated_logit_still_has_a_gradient(task):
+    actor = (agent := tiny_dreamer(collected([task]))).actor
+    features, bias = torch.zeros(1, agent.size.features), actor.net[-1].bias
+    if hasattr(actor, "mask_head"):
+        nn.init.constant_(actor.mask_head[-1].bias, 1)
+    floor = 0.01 / len(bias)
+    found = []
+    for below in (-1, 2):  # the floor, in nats
+        with torch.no_grad():
+            bias.fill_(-math.log(len(bias) - 1))[0] = math.log(floor / 0.99) - below
+        _, entropy = actor.log_prob_and_entropy(features, torch.zeros(1, len(bias)))
+        found.append(torch.autograd.grad(entropy.sum(), bias)[0][0].item())
+    assert found == pytest.approx([0, 2 * LIFT * 2], abs=0.1)
+
+
 def test_each_task_has_its_own_range_of_returns():
     scale, task = ReturnScale(0.5, least=0.1), torch.tensor([2, 0, -1])
     returns = torch.arange(101.0).flip(0)[:, None] * torch.tensor([1, 10, 0])
@@ -154,5 +193,6 @@ def test_what_is_learned_does_not_depend_on_a_tasks_unit_of_reward(tmp_path):
 def test_the_papers_presets_keep_their_heads_and_losses(preset):
     found = settings(f"--config={preset}")
     own = [f"model.size.{name}" for name in ("reward_by_ending", "action_octaves", "recall_rows")]
+    own.append("model.size.keep_plastic")
     for name in (*own, "model.behaviour.action_noise", "data.level_rewards"):
         assert not found[name], name

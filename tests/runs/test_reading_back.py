@@ -194,7 +194,7 @@ def test_a_run_of_format_1_acts_resumes_reports_and_repeats(tmp_path, monkeypatc
     assert_ends_as_format_1_did(folder, expected["last_row"])
     assert name in (folder / "report" / "results.csv").read_text()
     # That release dropped a stream's last few rows from a bounded replay.
-    monkeypatch.setattr(Replay, "_end_stream", lambda self, lane: self._seal(self._open.pop(lane)))
+    monkeypatch.setattr(Replay, "end_stream", lambda self, lane: self._seal(self._open.pop(lane)))
     main([*go_on, f"--run_dir={tmp_path / 'new'}"])
     assert_ends_as_format_1_did(tmp_path / "new", expected["last_row"])
 

@@ -3,5 +3,7 @@ with:
   Dreamer:
     data: {level_rewards: false}
     model:
-      size: {reward_by_ending: false, action_octaves: 0, recall_rows: 0, min_std: 0.35}
+      size: {reward_by_ending: false, action_octaves: 0, recall_rows: 0, keep_plastic: false, min_std: 0.35}
       behaviour: {action_noise: 0.0, least_spread: 1.0}
+  GeneratedRehearsal:
+    consolidation: {tasks_per_copy: 1000}
