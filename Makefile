@@ -2,8 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The package as a wheel has it, for tools that do not run its __init__.py.
 JOINED := build/joined
-# Compiling every package's bytecode would take longer than installing them.
-INSTALL := $(BIN)/pip install -q --no-compile -c constraints.txt -e
+INSTALL := $(BIN)/pip install -q -c constraints.txt -e
 
 .PHONY: run setup test lint gpu drago
 

@@ -1,20 +1,17 @@
 """The LightningModule that every agent extends."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import torch
 from lightning.pytorch import Callback
-from lightning.pytorch.utilities.model_helpers import is_overridden
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dreamer_lit.agents.added import AddedLoss, Compute, Target
-from dreamer_lit.agents.cuda_graphs import Graphs
-from dreamer_lit.agents.optimising import Optimising
+from dreamer_lit.agents.graphed import Graphed
 from dreamer_lit.agents.parts import Part
 from dreamer_lit.agents.policy import Player, Policy, PolicyState
 from dreamer_lit.agents.rounds import RoundLoop, log_figures
@@ -38,9 +35,6 @@ from dreamer_lit.runs.migrations import migrate_checkpoint
 from dreamer_lit.runs.trust import note_as_own, require_trusted, trusting
 from dreamer_lit.spaces import ActionAdapter, ChainSpaces, ObservationAdapter, TaskSpaces
 
-STEP_HOOKS = ("on_before_backward", "on_after_backward", "on_before_optimizer_step")
-Result = TypeVar("Result")
-
 
 def code_of(saved: dict[str, Any]) -> dict[str, Any]:
     """The classes that an agent's description names, as a config would."""
@@ -53,7 +47,7 @@ def _as_defaults(saved: dict[str, Any]) -> dict[str, Any]:
     return dict(flatten(saved["settings"] | saved.get("groups", {}), "model"))
 
 
-class Agent(Described, Optimising):
+class Agent(Described, Graphed):
     """Optimises manually, acts as a `Policy`, and stores what is needed to rebuild itself.
 
     Attributes:
@@ -74,8 +68,6 @@ class Agent(Described, Optimising):
         self.save_hyperparameters(Described.settings(self), logger=False)
         self.collection_policy: Policy | None = None
         self.evaluation_policy: Policy | None = None
-        self.wants_graphs = False
-        self._graphs: Graphs | None = None
         self.added_losses: dict[str, AddedLoss] = {}
         self.added_rewards: dict[str, Callable[[Transitions], Tensor]] = {}
 
@@ -242,40 +234,6 @@ class Agent(Described, Optimising):
 
     def on_fit_start(self) -> None:
         self.spaces = self.trainer.datamodule.spaces  # type: ignore[attr-defined]
-
-    def on_train_start(self) -> None:
-        self._graphs = None
-        if self.wants_graphs and self.device.type == "cuda" and self.ranks.size == 1:
-            self._graphs = Graphs(self.device)
-        elif self.wants_graphs:
-            warnings.warn("CUDA graphs need a single CUDA device; running eagerly.", stacklevel=1)
-
-    def on_train_end(self) -> None:
-        self._graphs = None
-
-    def graphed(
-        self, name: str, function: Callable[..., Result], *arguments: Any, reads: Sequence[Any] = ()
-    ) -> Result:
-        """`function(*arguments)`: tensor code that steps nothing, and `reads` these beside it."""
-        if self._graphs is None:
-            return function(*arguments)
-        return self._graphs((name, *map(id, reads)), function, arguments, [self, *reads])
-
-    def graphed_update(
-        self, name: str, update: Callable[[Batch], dict[str, Tensor]], batch: Batch, *reads: Any
-    ) -> dict[str, Tensor]:
-        """The same for an update, with whatever callbacks have added to it."""
-        terms = self.added_losses.values()
-        if self._graphs is None or self._has_step_hooks() or not all(x.is_checked for x in terms):
-            return update(batch)
-        added = [*(term.compute for term in terms), *self.added_rewards.values()]
-        optimizers = [*self.named_optimizers.values(), *(x.optimizer for x in terms if x.optimizer)]
-        fixed = batch.dense()._replace(largest_reward=0.0)
-        return self._graphs(name, update, [fixed], [self, *reads, *added], optimizers)
-
-    def _has_step_hooks(self) -> bool:
-        callbacks = self._trainer.callbacks if self._trainer else ()  # type: ignore[attr-defined]
-        return any(is_overridden(hook, x, Callback) for x in callbacks for hook in STEP_HOOKS)
 
     def configure_callbacks(self) -> list[Callback]:
         return [RoundLoop()]

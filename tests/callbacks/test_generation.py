@@ -407,4 +407,4 @@ def test_a_full_copy_is_kept_for_good_and_a_task_that_comes_again_moves_on(tmp_p
     assert same_weights(held[1][0]["generator"], held[3][0]["generator"])
     assert rows(whole)[-1]["fidelity"].keys() == set("abc")
     parts = fit(tmp_path / "parts", *given, "--trainer.max_epochs=7")
-    assert_same_run(whole, fit(parts, "--trainer.max_epochs=-1"), has_replay=False)
+    assert_same_run(whole, fit(parts, given[-1], "--trainer.max_epochs=-1"), has_replay=False)
