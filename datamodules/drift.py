@@ -31,7 +31,7 @@ class Drift(gymnasium.Wrapper):
             start = None
         if not isinstance(start, Real):
             raise InputError(f"{type(env.unwrapped).__name__} has no number {attribute!r}.")
-        self.start = float(start)
+        self.start: float = float(start)
 
     def set_run_steps(self, steps: int) -> None:
         value = self.start + (self.to - self.start) * min(1, steps / self.steps)

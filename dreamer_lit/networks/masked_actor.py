@@ -90,11 +90,8 @@ class MaskedActor(Actor):
         logs = [each.clamp(min=TINY).log() for each in probs]
         log_prob = [action[..., at] * log for at, log in zip(self.components, logs, strict=True)]
         entropy = [-each * log for each, log in zip(probs, logs, strict=True)]
-        if self.keep_plastic:
-            entropy = [
-                x + self._lift(*each, allowed)
-                for x, *each in zip(entropy, probs, self.components, strict=True)
-            ]
+        for at, place in enumerate(self.components if self.keep_plastic else ()):
+            entropy[at] = entropy[at] + self._lift(probs[at], place, allowed)
         if self.first < self.size:
             terms = gaussian_terms(action[..., self.first :], *gaussian(outputs, self.min_std))
             log_prob, entropy = [*log_prob, terms[0]], [*entropy, terms[1]]
