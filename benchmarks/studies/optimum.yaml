@@ -1,9 +1,8 @@
 # The default on tasks with a known best return. Each has enough fresh episodes for a standard
 # error of at most 1.5% of that return.
 out: ../results/optimum
-seeds: [1, 2, 3]
+seeds: [7, 8, 9]
 config:
-  - dream_rehearsal  # as it ran. With one task, it is the default
   - task_switch: {max_steps: 9600}
 arms:
   Risk: [{data: {tasks: [Optimum-Risk-v0]}, evaluation: {fresh_episodes: 2000}}]

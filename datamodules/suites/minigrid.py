@@ -20,6 +20,9 @@ DREAMER = {
     "model.behaviour.discount": 0.95,
     "model.behaviour.horizon": 5,
     "model.behaviour.starts": 176,
+    # Most of its tasks need neither, and chain4 ends a little lower with them.
+    "model.size.recall_rows": 0,
+    "model.size.keep_plastic": False,
 }
 MAX_CACHED_VIEWS = 20_000
 MAX_CACHED_LAYOUTS = 1024

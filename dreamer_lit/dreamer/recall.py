@@ -46,7 +46,8 @@ class Recall(nn.Module):
     def loss(self, deter: Tensor, posterior: Tensor, batch: Batch) -> Tensor:
         """From a batch's recurrent states [T, B, D] and posteriors [T, B, L, K]."""
         weight = self.weight
-        if weight.is_cpu and not weight:  # on a GPU, looking would cost more than it saves
+        # On a GPU, looking would cost more than it saves, and it would break a compiled graph.
+        if weight.is_cpu and not torch.compiler.is_compiling() and not weight:
             return weight
         rows = torch.arange(len(deter), device=deter.device)[:, None]
         lags = torch.arange(1, self.lags + 1, device=deter.device)

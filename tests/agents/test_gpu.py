@@ -215,6 +215,7 @@ def test_a_captured_update_follows_a_new_rate_an_edit_and_a_hook(captures):
 
     def moved():
         before = copy.deepcopy(agent.state_dict())
+        del before["world_model.recall.variances"]  # a running mean, which no optimiser moves
         agent.run_update(batch)
         return changed_parts(before, agent.state_dict())
 

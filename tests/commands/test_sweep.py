@@ -151,6 +151,7 @@ OFF_GRID = {f"model.size.{name}" for name in ("min_std", "standardise")}
 OFF_GRID |= {f"model.behaviour.{name}" for name in ("pathwise", "replay_critic")}
 IDLE = dict.fromkeys(("any_chain", "dmc_dreamer"), BITS) | {"quick": BITS | OFF_GRID}
 IDLE |= {name: {"data.batches.level_rewards"} for name in ("cw10", "dmc")}  # it is off for TD-MPC
+IDLE["chain4"] = {"model.size.keep_plastic"}  # and this for MiniGrid
 
 
 @pytest.mark.parametrize(
