@@ -10,5 +10,5 @@ arms:
   # It stops sooner if it has held the bar for three rounds.
   CartPole-v1:
     config: [{data: {tasks: [{id: CartPole-v1, bar: 475}]}, task_switch: {max_steps: 44000}}]
-    seeds: [7]
+    seeds: [7, 8]
   Pendulum-v1: [{data: {tasks: [Pendulum-v1]}, task_switch: {max_steps: 24000}}]
